@@ -1,0 +1,1 @@
+"""Adversarial Gaussian Denoiser for Multiple-Level Image Denoising."""

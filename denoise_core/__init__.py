@@ -1,0 +1,1 @@
+"""The engine that both papers share."""

@@ -1,0 +1,1 @@
+"""Data sources and the two input pipelines."""

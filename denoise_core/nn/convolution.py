@@ -1,0 +1,73 @@
+"""The one convolution module, which picks its form by back end and shape."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+from denoise_core.nn import forms
+from denoise_core.nn.forms import Geometry, Kernel, Maps
+
+Form = Callable[[Maps, Kernel, Geometry], Maps]
+
+
+def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
+    """The form that trains fastest on a CPU."""
+    size, _, channels, features = kernel_shape
+    stride = geometry.stride
+    if geometry.transposed:
+        return forms.scattered
+    if size % stride == 0 and 2 <= size // stride <= 4 and min(channels, features) >= 16:
+        return forms.winograd
+    if stride == 1 and features < channels and size > 1:
+        return forms.scattered
+    return forms.gathered
+
+
+@partial(jax.jit, static_argnames="geometry")
+def convolve(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
+
+    default = partial(forms.stock, geometry=geometry)
+    tuned = partial(_on_cpu, geometry=geometry)
+    return jax.lax.platform_dependent(x, kernel, cpu=tuned, default=default)
+
+
+def _on_cpu(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
+    shape = len(x), *geometry.output(x, len(kernel)), kernel.shape[-1]
+    # Always taken. XLA cannot fuse across a branch, and a neighbouring layer fused into a gather
+    # is no longer vectorized. The barrier alone would do from jax 0.12 on.
+    taken = jax.lax.optimization_barrier(jnp.array(True))
+    # In float32, since Winograd's transforms would magnify bfloat16's rounding.
+    operands = x.astype(jnp.float32), kernel.astype(jnp.float32)
+    return jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, jnp.float32), *operands).astype(
+        x.dtype
+    )
+
+
+class Conv(nn.Module):
+    """A square convolution that computes in its input's dtype and keeps float32 parameters."""
+
+    features: int
+    size: int = 3
+    stride: int = 1
+    padding: int | None = None  # By default (size - 1) // 2, which keeps the size at stride 1.
+    reflect: bool = False
+    transposed: bool = False
+    use_bias: bool = True
+    kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
+    tuned: bool = True
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        shape = self.size, self.size, x.shape[-1], self.features
+        kernel = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
+        padding = (self.size - 1) // 2 if self.padding is None else self.padding
+        geometry = Geometry(self.stride, padding, self.reflect, self.transposed)
+        y = (convolve if self.tuned else forms.stock)(x, kernel, geometry)
+        if self.use_bias:
+            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
+        return y

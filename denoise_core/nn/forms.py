@@ -1,0 +1,145 @@
+"""One convolution, written four ways. All take the same kernel and give the same result.
+
+XLA's CPU back end multiplies matrices far better than it differentiates convolutions. The tuned
+forms are made of gathers and matrix products alone, so their gradients are scatters and matrix
+products, with no hand-written rule.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+Maps = Float[Array, "n h w c"]
+Kernel = Float[Array, "k k c features"]
+
+# Winograd's interpolation points, besides infinity. Pairs of reciprocals round least.
+POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
+TILE = len(POINTS) + 1
+
+
+class Geometry(NamedTuple):
+    """How a square kernel moves over a feature map."""
+
+    stride: int
+    padding: int
+    reflect: bool = False  # Pad with a mirror image, not with zeros.
+    transposed: bool = False  # Enlarge the map `stride` times, not reduce it.
+
+    def output(self, x: Maps, size: int) -> list[int]:
+        """The height and width that a kernel of `size` turns `x` into."""
+        if self.transposed:
+            return [n * self.stride for n in x.shape[1:3]]
+        return [(n + 2 * self.padding - size) // self.stride + 1 for n in x.shape[1:3]]
+
+
+def stock(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """XLA's own convolution."""
+    stride, padding, reflect, transposed = geometry
+    strides, dilation, pads = (stride, stride), (1, 1), (padding, padding)
+    if transposed:
+        strides, dilation = dilation, strides
+        pads = len(kernel) - 1 - padding, stride - 1 + padding
+    elif reflect:
+        x, pads = jnp.pad(x, ((0, 0), pads, pads, (0, 0)), "reflect"), (0, 0)
+    return jax.lax.conv_general_dilated(
+        x, kernel, strides, (pads, pads), dilation, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+def gathered(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Gathers each output's inputs, then multiplies: for thin inputs and for strides."""
+    size = len(kernel)
+    patches = _gather(x, _patches(x.shape[1:3], geometry.output(x, size), size, geometry))
+    return _multiply(patches.reshape(*patches.shape[:3], -1), kernel.reshape(-1, kernel.shape[-1]))
+
+
+def scattered(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Multiplies, then adds each input's share to its outputs: for thin outputs and enlarging."""
+    size, _, channels, features = kernel.shape
+    stride, padding, reflect, transposed = geometry
+    height, width = geometry.output(x, size)
+    if reflect:
+        padded = [n + 2 * padding for n in x.shape[1:3]]
+        x, padding = _gather(x, _patches(x.shape[1:3], padded, 1, geometry)[..., 0, 0]), 0
+    shares = _multiply(x, jnp.moveaxis(kernel[::-1, ::-1], 2, 0).reshape(channels, -1))
+    reach = Geometry(stride, padding if transposed else size - 1 - padding)
+    targets = _patches((height, width), x.shape[1:3], size, reach)
+    output = jax.ShapeDtypeStruct((len(x), height, width, features), x.dtype)
+    scatter = jax.linear_transpose(lambda y: _gather(y, targets).reshape(shares.shape), output)
+    return scatter(shares)[0]
+
+
+def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Winograd's minimal filtering (Lavin and Gray, 2016) on 6x6 tiles: for wide layers."""
+    height, width = geometry.output(x, len(kernel))
+    # A strided convolution is a plain one over the input's phases, taken as channels.
+    stride = geometry.stride
+    size, features = len(kernel) // stride, kernel.shape[-1]
+    step = TILE + 1 - size
+    grid = -(-height // step), -(-width // step)
+    pixels = _patches(x.shape[1:3], grid, TILE * stride, geometry._replace(stride=step * stride))
+    pixels = pixels.reshape(*grid, TILE, stride, TILE, stride).transpose(2, 4, 0, 1, 3, 5)
+    tiles = _gather(x, pixels, axis=2)
+    taps = kernel.reshape(size, stride, size, stride, -1).swapaxes(1, 2)
+
+    forward, filters, backward = _transforms(size)
+
+    # A transformed kernel is up to nine times as large, and cheaper to make again than to keep.
+    @partial(jax.checkpoint, prevent_cse=False)
+    def mix(tiles: Array, taps: Array) -> Array:
+        return tiles @ (filters @ taps.reshape(size**2, -1)).reshape(TILE**2, -1, features)
+
+    tiles = (forward @ tiles.reshape(TILE**2, -1)).reshape(TILE**2, len(x) * math.prod(grid), -1)
+    tiles = backward @ mix(tiles, taps).reshape(TILE**2, -1)
+
+    tiles = tiles.reshape(step, step, len(x), *grid, features).transpose(2, 3, 0, 4, 1, 5)
+    return tiles.reshape(len(x), grid[0] * step, -1, features)[:, :height, :width]
+
+
+def _patches(
+    shape: Sequence[int], grid: Sequence[int], size: int, geometry: Geometry
+) -> Int[Array, "rows columns size size"]:
+    """The flat index of each pixel of a grid of patches; zero padding is out of bounds."""
+
+    def along(length: int, count: int) -> Array:
+        at = np.arange(count)[:, None] * geometry.stride + np.arange(size)
+        widths, inside = (geometry.padding, at.max()), np.arange(length)
+        if geometry.reflect:
+            return jnp.asarray(np.pad(inside, widths, "reflect")[at])
+        return jnp.asarray(np.pad(inside, widths, constant_values=length)[at])
+
+    (height, width), (rows, columns) = shape, map(along, shape, grid)
+    rows, columns = rows[:, None, :, None], columns[None, :, None, :]
+    return jnp.where(columns < width, rows * width + columns, height * width)
+
+
+def _gather(x: Maps, pixels: Array, axis: int = 0) -> Array:
+    """Each image's pixels at the flat indices `pixels`, with the batch placed at `axis`."""
+    pixels = jnp.repeat(jnp.expand_dims(pixels, axis), len(x), axis)
+    dimensions = jax.lax.GatherDimensionNumbers((pixels.ndim,), (1,), (1,), (0,), (axis,))
+    flat, run = x.reshape(len(x), -1, x.shape[-1]), (1, 1, x.shape[-1])
+    return jax.lax.gather(flat, pixels[..., None], dimensions, run, mode="fill", fill_value=0)
+
+
+def _multiply(x: Maps, matrix: Array) -> Maps:
+    """`x @ matrix` as a batch of two, whose gradient XLA takes without copying `x` transposed."""
+    halves = math.gcd(2, math.prod(x.shape[:3]))
+    product = x.reshape(halves, -1, x.shape[-1]) @ jnp.broadcast_to(matrix, (halves, *matrix.shape))
+    return product.reshape(*x.shape[:3], -1)
+
+
+@cache
+def _transforms(size: int) -> tuple[np.ndarray, ...]:
+    """The two-dimensional Toom-Cook matrices for input tiles, kernels and products."""
+
+    def evaluate(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+    matrices = np.linalg.inv(evaluate(TILE)).T, evaluate(size), evaluate(TILE + 1 - size).T
+    return tuple(np.kron(m, m).astype(np.float32) for m in matrices)

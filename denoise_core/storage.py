@@ -1,0 +1,21 @@
+"""Writing files so that a crash leaves either the old contents or the new."""
+
+import os
+import uuid
+
+from etils import epath
+
+
+def is_local(path: epath.PathLike) -> bool:
+    """Whether `path` is on a file system, not in a bucket."""
+    return "://" not in os.fspath(path)
+
+
+def write_atomically(path: epath.Path, contents: bytes) -> None:
+    """Writes beside `path`, then renames."""
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    try:
+        partial.write_bytes(contents)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

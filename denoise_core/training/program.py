@@ -1,0 +1,82 @@
+"""A task, compiled: what the trainer runs is what the benchmark times."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from denoise_core.config import Config
+from denoise_core.data.synthesis import Batch
+from denoise_core.nn.network import Params
+from denoise_core.training.sharding import Layout
+from denoise_core.training.task import Metrics
+
+State = dict[str, Any]
+
+
+class Program:
+    """`init()` gives the first state; `run(state, batches, first, count)` takes `count` steps.
+
+    `count` is not compiled in, so one executable serves every span of steps, and where a run was
+    stopped has no effect on its arithmetic.
+    """
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        layout.check(config)
+        self.config, self.layout, self.task = config, layout, config.task()
+        # The default order of operations on a CPU needs a fifth more memory, and is no faster.
+        frugal = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+        self.init = jax.jit(self._init, out_shardings=layout.replicated)
+        self.run = jax.jit(
+            self._run,
+            donate_argnums=0,
+            out_shardings=layout.replicated,
+            compiler_options=frugal if layout.devices[0].platform == "cpu" else None,
+        )
+
+    def denoiser(self, state: State) -> Params:
+        """The weights to score and to export."""
+        return state["average"] if self.config.average else self.task.denoiser(state["task"])
+
+    def abstract_state(self) -> State:
+        """The state's shapes and shardings."""
+        sharding = self.layout.replicated
+        shapes = jax.eval_shape(self._init)
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
+        )
+
+    def _key(self, purpose: int) -> Array:
+        return jax.random.fold_in(jax.random.key(self.config.seed), purpose)
+
+    def _init(self) -> State:
+        state = {"task": self.task.init(self._key(0))}
+        if self.config.average:
+            state["average"] = self.task.denoiser(state["task"])
+        return state
+
+    def _step(self, state: State, batch: Batch, step: Array) -> tuple[State, Metrics]:
+        task, metrics = self.task.step(state["task"], batch, jax.random.fold_in(self._key(1), step))
+        if not self.config.average:
+            return {"task": task}, metrics
+        # A short memory at first, so that the random start is soon forgotten.
+        rate = jnp.maximum(1 - self.config.average, 9 / (10 + step))
+        average = optax.incremental_update(self.task.denoiser(task), state["average"], rate)
+        return {"task": task, "average": average}, metrics
+
+    def _run(
+        self, state: State, batches: Batch, first: Array, count: Array
+    ) -> tuple[State, Metrics]:
+        step = jax.jit(
+            lambda state, i: self._step(state, jax.tree.map(lambda x: x[i], batches), first + i)
+        )
+
+        def body(i: Array, carry: tuple[State, Metrics]) -> tuple[State, Metrics]:
+            state, metrics = step(carry[0], i)
+            return state, {name: carry[1][name].at[i].set(metrics[name]) for name in metrics}
+
+        names = step.eval_shape(state, count)[1]
+        empty = {name: jnp.zeros(len(batches.clean)) for name in names}
+        return jax.lax.fori_loop(jnp.zeros_like(count), count, body, (state, empty))

@@ -1,0 +1,1 @@
+"""Image denoising in JAX."""

@@ -1,0 +1,1 @@
+"""Deep Signal-Dependent Denoising Noise Algorithm."""

@@ -40,6 +40,16 @@ class Data:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Variety:
+    """For a model of all kinds of noise: the share of crops that depart from `Noise` in each way."""
+
+    gaussian: float = 0.0  # No shot noise.
+    unclipped: float = 0.0  # Not clipped.
+    grey: float = 0.0  # A grey image held as RGB, with the same noise in each channel.
+    camera: float = 0.0  # Weaker, correlated in space and colour, and half of it JPEG-compressed.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Noise:
     """The noise that is added to clean images. A range is drawn from afresh for each crop."""
 
@@ -48,6 +58,7 @@ class Noise:
     log_uniform: bool = False  # Draw from ranges uniformly in the logarithm.
     clip: bool = True  # Clip the noisy image to [0, 1].
     gamma: float = 1.0  # Raise the clean image to this power first.
+    variety: Variety = Variety()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -118,6 +129,8 @@ class Config:
             require(not zero, f"a log-uniform noise.{key} cannot start at 0")
         require(self.data.scales and min(self.data.scales) > 0, "data.scales must be positive")
         require(self.average < 1, "average is a decay, and must be below 1")
+        rgb = self.data.channels == 3 or not (self.noise.variety.grey or self.noise.variety.camera)
+        require(rgb, "noise.variety.grey and noise.variety.camera need data.channels=3")
         require(self.seed < 2**31, "seed must be below 2**31")
 
 

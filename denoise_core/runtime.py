@@ -3,13 +3,13 @@
 import os
 
 import jax
-from platformdirs import user_cache_dir
 
 
 def cache_compilations() -> None:
     """Keeps compiled programs between runs, in the user's cache unless JAX was given another."""
     if jax.config.jax_compilation_cache_dir is None:
-        folder = user_cache_dir("denoise-jax")
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        folder = os.path.join(home, "denoise-jax")
         try:
             os.makedirs(folder, 0o700, exist_ok=True)
         except OSError:

@@ -77,8 +77,10 @@ class ResidualDenoiser(nn.ModuleDict):
         padded = F.pad(noisy, (3, 3, 3, 3), "reflect")
         mean = F.avg_pool2d(padded, 7, 1)
         variance = F.avg_pool2d(padded**2, 7, 1) - mean**2
-        noise = self.shot * mean.clamp(min=0) + self.read**2
-        return mean + (1 - noise / variance.clamp(min=1e-12)).clamp(min=0) * (noisy - mean)
+        noise = self.shot * mean + self.read**2
+        return mean + (1 - noise.clamp(min=0) / variance.clamp(min=1e-12)).clamp(min=0) * (
+            noisy - mean
+        )
 
     def forward(self, noisy: Tensor) -> Tensor:
         x = torch.cat([noisy, self.lee(noisy)], 1) - 0.5

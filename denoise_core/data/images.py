@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from denoise_core.colour import LUMA
 from denoise_core.errors import InputError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # BT.601
 MAX_PIXELS = 2**30
 
 

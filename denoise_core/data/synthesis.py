@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from denoise_core.colour import LUMA
 from denoise_core.config import Noise, Range, bounds
+from denoise_core.data.camera import photograph
 from denoise_core.data.images import to_unit
 from denoise_core.noise import NoiseModel
 
@@ -17,7 +19,8 @@ class Batch(NamedTuple):
 
     noisy: Any
     clean: Any
-    noise: NoiseModel | None  # Each field is (..., 1, 1, 1). None for real pairs.
+    # Each field is (..., 1, 1, 1). None for real pairs, and all zero for simulated camera noise.
+    noise: NoiseModel | None
 
 
 class Backend(NamedTuple):
@@ -37,11 +40,27 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         (low, high), u = bounds(values), backend.uniform((1, 1, 1))
         return low * (high / low) ** u if settings.log_uniform and low else low + (high - low) * u
 
+    def sometimes(share: float, changed: Any, otherwise: Any) -> Any:
+        return (
+            xp.where(backend.uniform((1, 1, 1)) < share, changed, otherwise) if share else otherwise
+        )
+
+    xp, variety = backend.xp, settings.variety
     clean = crop if settings.gamma == 1 else abs(crop) ** settings.gamma
     shot, read = draw(settings.shot), draw(settings.sigma) / 255
-    noise = NoiseModel(shot, read, 0 * shot)
-    noisy = clean + noise.std(clean) * backend.normal(clean.shape)
-    return Batch(backend.xp.clip(noisy, 0, 1) if settings.clip else noisy, clean, noise)
+    shot, unit = sometimes(variety.gaussian, 0 * shot, shot), backend.normal(clean.shape)
+    if variety.grey:
+        grey = backend.uniform((1, 1, 1)) < variety.grey
+        clean = xp.where(grey, xp.sum(clean * LUMA, -1, keepdims=True), clean)
+        unit = xp.where(grey, unit[..., :1], unit)
+    noisy = clean + NoiseModel(shot, read).std(clean) * unit
+    if settings.clip:
+        noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
+    if variety.camera:
+        camera = backend.uniform((1, 1, 1)) < variety.camera
+        noisy = xp.where(camera, photograph(clean, unit, xp, backend.uniform), noisy)
+        shot, read = xp.where(camera, 0 * shot, shot), xp.where(camera, 0 * read, read)
+    return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
 
 
 def synthesize_in_jax(crop: Array, key: PRNGKeyArray, channels: int, settings: Noise) -> Batch:

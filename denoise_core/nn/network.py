@@ -49,6 +49,11 @@ class Network(nn.Module):
 
         return (nn.remat(call) if self.compute.remat else call)(self, x)
 
+    @property
+    def reach(self) -> int | None:
+        """How many pixels away an input still matters; None if the whole image does."""
+        return None
+
     @nn.nowrap
     def training_noise(
         self, noisy: Images, clean: Images, noise: NoiseModel | None

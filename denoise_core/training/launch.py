@@ -1,15 +1,18 @@
 """The command line that both trainers share."""
 
 import argparse
+import contextlib
+import importlib.util
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import jax
 
-from denoise_core.config import Config, flatten
+from denoise_core.config import Config, flatten, require
 from denoise_core.config_files import apply_flags, read_config
 from denoise_core.errors import InputError, TrainingError
 from denoise_core.runtime import cache_compilations
@@ -69,24 +72,24 @@ def _parser(default: Config, name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def on_cluster() -> bool:
-    """Whether a launcher has started this process as one of several."""
-    slurm = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
-    return slurm or jax._src.cloud_tpu_init.running_in_cloud_tpu_vm
-
-
 def _join_hosts(args: argparse.Namespace) -> None:
-    given = [value is not None for value in (args.coordinator, args.num_processes, args.process_id)]
-    if any(given) and not all(given):
-        raise InputError("--coordinator, --num-processes and --process-id go together")
-    if args.num_processes == 1 or not (all(given) or on_cluster()):
-        return
+    address = args.coordinator, args.num_processes, args.process_id
+    require(
+        address.count(None) in (0, 3), "--coordinator, --num-processes and --process-id go together"
+    )
     jax.config.update("jax_enable_preemption_service", False)  # The loop handles SIGTERM.
-    jax.distributed.initialize(
-        args.coordinator,
-        args.num_processes,
-        args.process_id,
-        cluster_detection_method="deactivate" if all(given) else None,
+    join = partial(
+        jax.distributed.initialize,
         coordinator_bind_address=args.bind or args.coordinator,
         heartbeat_timeout_seconds=args.heartbeat,
     )
+    if args.coordinator:
+        require(
+            0 <= args.process_id < args.num_processes, "--process-id must be below --num-processes"
+        )
+        join(*address, cluster_detection_method="deactivate")
+    elif "SLURM_STEP_NODELIST" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+        join(cluster_detection_method="slurm")
+    elif importlib.util.find_spec("libtpu"):
+        with contextlib.suppress(ValueError):  # JAX found no pod: this host is alone.
+            join()

@@ -65,7 +65,7 @@ def distance(kind: str, denoised: Images, clean: Images) -> Array:
     """A reconstruction loss, by its name in the config."""
     error = denoised - clean
     if kind == "psnr":
-        return jnp.log(jnp.mean(error**2, (1, 2, 3)) + 1e-5).mean()
+        return jnp.log(jnp.mean(error**2, (1, 2, 3)) + 3e-5).mean()
     return jnp.mean(jnp.abs(error) if kind == "l1" else error**2 / 2)
 
 

@@ -1,0 +1,57 @@
+"""Noise as it leaves a camera: smeared by demosaicing and in-camera filters, then compressed.
+
+`xp` is `jax.numpy` or TensorFlow's NumPy, and `uniform(shape)` draws fresh numbers in it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from denoise_core.colour import OPPONENT, dct
+
+
+def photograph(clean: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """An 8-bit picture of a square RGB crop, from white noise `unit` of the same shape."""
+
+    def between(low: Any, high: Any) -> Any:
+        return low * (high / low) ** uniform((1, 1, 1))
+
+    def by_component(luma: Any, chroma: Any) -> Any:
+        return xp.concatenate([luma, chroma, chroma], -1)
+
+    def blurred(x: Any, radius: Any) -> Any:
+        index = np.arange(x.shape[0], dtype=np.float32)
+        matrices = xp.exp(-0.5 * ((index[:, None] - index)[..., None] / radius) ** 2)
+        return _filter(x, matrices / xp.sum(matrices**2, 1, keepdims=True) ** 0.5, xp)
+
+    unit = unit @ OPPONENT.T
+    fine = blurred(unit, by_component(between(0.3, 1.2), between(0.4, 2.5)))
+    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)))
+    noise = fine + by_component(between(0.02, 0.5), between(0.05, 1.0)) * coarse
+    sigma = between(0.6 / 255, 20 / 255)
+    noise = (noise * by_component(sigma, sigma * between(0.3, 1.3))) @ OPPONENT
+
+    # Rising with brightness in raw data, falling after a tone curve.
+    noise *= ((abs(clean) + 0.08) / 0.45) ** (1.1 * uniform((1, 1, 1)) - 0.55)
+    noisy = xp.clip(clean + noise, 0, 1)
+    noisy = xp.where(uniform((1, 1, 1)) < 0.5, _compress(noisy, between(0.002, 0.03), xp), noisy)
+    return xp.around(xp.clip(noisy, 0, 1) * 255) / 255
+
+
+def _compress(image: Any, step: Any, xp: Any) -> Any:
+    """JPEG's loss: the DCT of each 8x8 block is rounded, more coarsely as frequency rises."""
+    side = image.shape[0]
+    blocks = np.eye(side, dtype=np.float32)
+    whole = side // 8 * 8
+    blocks[:whole, :whole] = np.kron(np.eye(side // 8), dct(8))
+    blocks = blocks[..., None].repeat(3, -1)
+    frequency = np.arange(side, dtype=np.float32) % 8
+    steps = step * (1 + (frequency[:, None] + frequency)[..., None] / 2)
+    spectrum = _filter(image @ OPPONENT.T, blocks, xp)
+    return _filter(xp.around(spectrum / steps) * steps, blocks.swapaxes(0, 1), xp) @ OPPONENT
+
+
+def _filter(x: Any, matrices: Any, xp: Any) -> Any:
+    """Applies each channel's matrix down the columns and along the rows."""
+    return xp.einsum("ijc,hjc->hic", matrices, xp.einsum("ijc,jwc->iwc", matrices, x))

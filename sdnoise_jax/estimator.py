@@ -1,0 +1,136 @@
+"""The noise estimator of Section 3.1.1, in fixed shapes: usable under `jit` and `vmap`.
+
+The paper does not say how to choose homogeneous blocks. Choosing them by the variance being fitted
+would bias the fit low, so a block is judged by its lower frequencies and measured on its highest.
+Both depend on the noise level, so the fit is reweighted a few times.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.stats import norm
+from jaxtyping import Array, Bool, Float
+
+from denoise_core.nn.network import Images
+from denoise_core.noise import NoiseModel
+from sdnoise_jax.blocks import BANDS, MAX_BLOCKS, Statistics, cut, statistics
+
+Vector = Float[Array, " n"]
+
+ROUNDS = 12
+TINY = 1e-14  # A variance, relative to the squared range of the data, that counts as none.
+
+
+class Fit(NamedTuple):
+    """A noise law, and the points that it was fitted to."""
+
+    noise: NoiseModel
+    brightness: Vector
+    variance: Vector
+    weight: Vector  # From 0, for a block that was left out, to 1.
+
+
+def estimate(images: Images, budget: int = MAX_BLOCKS) -> NoiseModel:
+    """One noise law for all of `images` and their channels, in their own units."""
+    return fit(cut(images, budget=budget).reshape(-1, 8, 8)).noise
+
+
+def estimate_each(images: Images) -> NoiseModel:
+    """A noise law for each image, in fields of shape (n, 1, 1, 1)."""
+    noise = jax.vmap(lambda image: estimate(image[None]))(images)
+    return jax.tree.map(lambda field: field.reshape(-1, 1, 1, 1), noise)
+
+
+def fit(blocks: Float[Array, "n 8 8"], present: Bool[Array, " n"] | bool = True) -> Fit:
+    """Fits the law to blocks. Those not `present` are padding, and must repeat ones that are."""
+    blocks = blocks.astype(jnp.float32)
+    # The extremes serve as clipping levels: where nothing was clipped, they are too far to matter.
+    floor, span = blocks.min(), jnp.ptp(blocks)
+    scale = jnp.where(span > 0, span, 1)
+    local = statistics((blocks - floor) / scale)
+    usable = present & (local.high > TINY)
+
+    def refit(_: int, last: Fit) -> Fit:
+        expected = jnp.maximum(last.noise.variance(last.brightness), _least(last))
+        brightness, kept = unclip(local.mean, last.brightness, jnp.sqrt(expected))
+        weight = usable * kept**4 * homogeneity(local, expected * kept)
+        variance = local.high / kept
+        noise = fit_line(brightness, variance, weight / expected**2, _darkest(brightness, usable))
+        return Fit(noise, brightness, variance, weight)
+
+    # The first guess trusts the blocks whose spectrum is flattest.
+    white = usable * (local.high / (local.low + local.middle + local.high + TINY)) ** 2
+    level = jnp.exp(_mean(jnp.log(local.high + TINY), white))
+    guess = Fit(NoiseModel(0 * level, jnp.sqrt(level), 0 * level), local.mean, local.high, white)
+    result = jax.lax.fori_loop(0, ROUNDS, refit, guess)
+
+    # A drawing has constant blocks and edges, but next to none that look like noise.
+    noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
+    noisy |= jnp.sum(usable) > jnp.sum(present & ~usable)
+    slope = noisy * result.noise.shot * scale
+    at_floor = noisy * (result.noise.read**2 - result.noise.shot * result.noise.offset) * scale**2
+    noise = _law(slope, floor, at_floor)
+    return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
+
+
+def homogeneity(local: Statistics, expected: Vector) -> Vector:
+    """Near 1 for a block that holds nothing but noise of the `expected` variance."""
+    low, middle, high = (band / expected for band in local[1:])
+    texture = jnp.maximum(low - 1, 0) + jnp.maximum(middle - 1, 0) / 0.3  # Tuned on BSDS500.
+    # Noise alone almost never leaves this range. Part of a constant border, or a halftone, does.
+    plausible = jnp.minimum(1, jnp.minimum(4 * high, 3 / (high + TINY))) ** 4
+    return plausible / (1 + texture**2) ** 2
+
+
+def unclip(mean: Vector, guess: Vector, std: Vector) -> tuple[Vector, Vector]:
+    """For noise that was clipped to [0, 1]: a Newton step from `guess` towards the clean brightness
+    that gives `mean`, and the share of the noise's variance that is left there."""
+    below, above = jnp.clip(-guess / std, -8, 8), jnp.clip((1 - guess) / std, -8, 8)
+    under, over = norm.cdf(below), norm.cdf(-above)
+    inside = 1 - under - over
+    first = below * under + above * over + norm.pdf(below) - norm.pdf(above)
+    second = below**2 * under + above**2 * over + inside
+    second += below * norm.pdf(below) - above * norm.pdf(above)
+    step = (mean - guess - std * first) / jnp.maximum(inside, 0.1)
+    return jnp.clip(guess + step, -std, 1 + std), jnp.clip(second - first**2, 0.01, 1)
+
+
+def fit_line(brightness: Vector, variance: Vector, weight: Vector, darkest: Array) -> NoiseModel:
+    """Eqs. 10 and 11: weighted least squares, never falling, and not negative at `darkest`.
+
+    `weight` is at most 1 / variance**2, which makes the slope's standard error known. A slope
+    within three of those of zero is dropped: an image of one brightness says nothing about it.
+    """
+    x = brightness - darkest
+    centre, level = _mean(x, weight), _mean(variance, weight)
+    spread = _mean((x - centre) ** 2, weight) + TINY
+    slope = _mean((x - centre) * (variance - level), weight) / spread
+    evidence = slope**2 * spread * weight.sum() * BANDS[-1].sum() / 2
+    slope = jnp.maximum(slope, 0) * jnp.maximum(1 - 9 / (evidence + TINY), 0)
+    through_zero = _mean(x * variance, weight) / (spread + centre**2)
+    negative = level < slope * centre
+    return _law(
+        jnp.where(negative, through_zero, slope), darkest, jnp.maximum(level - slope * centre, 0)
+    )
+
+
+def _law(slope: Array, brightness: Array, variance: Array) -> NoiseModel:
+    """The line with this slope through one point."""
+    intercept = variance - slope * brightness
+    offset = jnp.maximum(-intercept, 0) / jnp.where(slope > 0, slope, 1)
+    return NoiseModel(slope, jnp.sqrt(jnp.maximum(intercept, 0)), offset)
+
+
+def _least(last: Fit) -> Array:
+    """A floor under the expected variance, so that no block near zero takes all the weight."""
+    return 0.02 * _mean(last.noise.variance(last.brightness), last.weight) + TINY
+
+
+def _darkest(brightness: Vector, usable: Array) -> Array:
+    return jnp.min(brightness, where=usable, initial=1)
+
+
+def _mean(values: Vector, weight: Vector) -> Array:
+    weight /= jnp.maximum(weight.max(), 1e-30)
+    return jnp.sum(weight * values) / jnp.maximum(weight.sum(), 1)

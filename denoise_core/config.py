@@ -36,6 +36,7 @@ class Data:
     crop: int = 256  # The side of a training crop.
     eval_crop: int = 256  # The side of the central crop that is scored, where images allow.
     scales: tuple[float, ...] = (1.0,)  # Each training image is used at each of these sizes.
+    crops_per_decode: int = 0  # In the tf.data pipeline; 0 takes about the area of an image.
     pipeline: Literal["auto", "tf.data", "resident"] = "auto"  # auto: tf.data if it is installed.
 
 
@@ -95,7 +96,7 @@ class Config:
     eval_every: int = 1000  # Steps between evaluations.
     checkpoint_every: int = 1000  # Steps between checkpoints.
     keep_checkpoints: int = 3  # The newest ones.
-    steps_per_dispatch: int = 16  # Steps that run without returning to Python.
+    steps_per_dispatch: int = 16  # The most steps that run without returning to Python.
     convolutions: Literal["tuned", "stock"] = "tuned"  # stock: XLA's own on every back end.
     remat: bool = False  # Recompute blocks in the backward pass, to save memory.
 

@@ -24,3 +24,10 @@ class NoiseModel(NamedTuple):
     def std(self, intensity: Any) -> Any:
         """The noise's standard deviation at a clean intensity."""
         return self.variance(intensity) ** 0.5
+
+    def converted(self, scale: Any, shift: Any = 0.0) -> "NoiseModel":
+        """The law of `scale * image + shift`, with `read` or `offset` at zero."""
+        shot = self.shot * scale
+        intercept = (self.read * scale) ** 2 - shot * (self.offset * scale + shift)
+        above, below = (abs(intercept) + intercept) / 2, (abs(intercept) - intercept) / 2
+        return NoiseModel(shot, above**0.5, below / (shot + (shot == 0)))

@@ -1,8 +1,16 @@
 """Process-wide settings, made by the commands and never by the library."""
 
+import logging
 import os
 
 import jax
+
+
+def quiet_libraries() -> None:
+    """Keeps TensorFlow's and Orbax's notices off the terminal. Call it before importing them."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # As importing JAX leaves it.
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
+    logging.getLogger("absl").setLevel(logging.ERROR)
 
 
 def cache_compilations() -> None:

@@ -15,7 +15,7 @@ MAX_BLOCKS = 2**15  # More would not make the fit more accurate.
 _FREQUENCY = np.add.outer(range(SIDE), range(SIDE)).ravel()
 # A slope in the light (frequency 1) is no sign of texture.
 BANDS = np.array(
-    [(low <= _FREQUENCY) & (_FREQUENCY < high) for low, high in ((2, 6), (6, 11), (11, 15))]
+    [(low <= _FREQUENCY) & (high > _FREQUENCY) for low, high in ((2, 6), (6, 11), (11, 15))]
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from jaxtyping import Array
 
@@ -16,6 +17,7 @@ from denoise_core.noise import NoiseModel
 from sdnoise_jax import spectrum
 from sdnoise_jax.blocks import cut
 from sdnoise_jax.estimator import estimate
+from sdnoise_jax.measuring import measure_spectrum
 
 
 class CompactUNet(Network):
@@ -75,6 +77,11 @@ class CompactUNet(Network):
         return x + self.conv(f"{name}b", x.shape[-1], kernel_init=nn.initializers.zeros)(y)
 
     @nn.nowrap
+    def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel:
+        """The spectrum."""
+        return measure_spectrum(image, noise)
+
+    @nn.nowrap
     def training_noise(self, noisy: Images, clean: Images, noise: NoiseModel | None) -> NoiseModel:
         """The true spectrum, which a whole image's estimate is closer to than a crop's would be."""
         unknown = NoiseModel(*jnp.zeros((3, len(noisy), 1, 1, 1)))
@@ -82,18 +89,16 @@ class CompactUNet(Network):
 
 
 def _blind(noisy: Images) -> NoiseModel:
-    return spectrum.estimate_spectrum(
-        cut(noisy, spectrum.SIDE, spectrum.MAX_BLOCKS), estimate(noisy)
-    )
+    blocks = cut(noisy, spectrum.SIDE, spectrum.MAX_BLOCKS)
+    return spectrum.estimate_spectrum(blocks, estimate(noisy), spectrum.is_grey(noisy))
 
 
 def _told(noisy: Images, clean: Images, law: NoiseModel, texture: Array) -> NoiseModel:
-    law = jax.tree.map(jnp.squeeze, law)
-    blocks = [cut(images, spectrum.SIDE, 12) for images in (noisy, clean)]
-    measured = spectrum.training_spectrum(
-        blocks[0], blocks[1], estimate(noisy, budget=256), texture
-    )
-    known = spectrum.white(law, blocks[0])
+    law, grey = jax.tree.map(jnp.squeeze, law), spectrum.is_grey(noisy)
+    blocks, clean_blocks = (cut(images, spectrum.SIDE, 12) for images in (noisy, clean))
+    fitted = estimate(noisy, budget=256)
+    measured = spectrum.training_spectrum(blocks, clean_blocks, fitted, grey, texture)
+    known = spectrum.white(law, grey)
     return jax.tree.map(lambda a, b: jnp.where(law.variance(1) > 0, a, b), known, measured)
 
 

@@ -68,9 +68,7 @@ def fit(blocks: Float[Array, "n 8 8"], present: Bool[Array, " n"] | bool = True)
     # A drawing has constant blocks and edges, but next to none that look like noise.
     noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
     noisy |= jnp.sum(usable) > jnp.sum(present & ~usable)
-    slope = noisy * result.noise.shot * scale
-    at_floor = noisy * (result.noise.read**2 - result.noise.shot * result.noise.offset) * scale**2
-    noise = _law(slope, floor, at_floor)
+    noise = result.noise.converted(noisy * scale, floor)
     return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
 
 
@@ -109,17 +107,8 @@ def fit_line(brightness: Vector, variance: Vector, weight: Vector, darkest: Arra
     evidence = slope**2 * spread * weight.sum() * BANDS[-1].sum() / 2
     slope = jnp.maximum(slope, 0) * jnp.maximum(1 - 9 / (evidence + TINY), 0)
     through_zero = _mean(x * variance, weight) / (spread + centre**2)
-    negative = level < slope * centre
-    return _law(
-        jnp.where(negative, through_zero, slope), darkest, jnp.maximum(level - slope * centre, 0)
-    )
-
-
-def _law(slope: Array, brightness: Array, variance: Array) -> NoiseModel:
-    """The line with this slope through one point."""
-    intercept = variance - slope * brightness
-    offset = jnp.maximum(-intercept, 0) / jnp.where(slope > 0, slope, 1)
-    return NoiseModel(slope, jnp.sqrt(jnp.maximum(intercept, 0)), offset)
+    at_darkest = jnp.maximum(level - slope * centre, 0)
+    return NoiseModel(jnp.where(at_darkest > 0, slope, through_zero), at_darkest**0.5, darkest)
 
 
 def _least(last: Fit) -> Array:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 
 from denoise_core.nn.forms import Maps
@@ -10,6 +11,7 @@ from denoise_core.nn.layers import leaky_relu
 from denoise_core.nn.network import Images, Network
 from denoise_core.noise import NoiseModel
 from sdnoise_jax.estimator import estimate_each
+from sdnoise_jax.measuring import measure
 from sdnoise_jax.preliminary import WINDOW, inverted_law, lee, local_statistics
 
 
@@ -49,6 +51,11 @@ class ResidualDenoiser(Network):
         x = leaky_relu(self.conv("deconv6", 4 * self.width)(x))
         x = self.conv("conv7", noisy.shape[-1], 9, kernel_init=nn.initializers.zeros)(x)
         return noisy - x.astype(jnp.float32)  # Eq. 15.
+
+    @nn.nowrap
+    def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel:
+        """The estimator's law, unless one is given."""
+        return noise or measure([image]).noise
 
     @nn.nowrap
     def residual_block(self, x: Maps, name: str) -> Maps:

@@ -36,13 +36,24 @@ def octaves(blocks: Blocks) -> Float[Array, "n 6"]:
     return jnp.concatenate([power[:, 0], power[:, 1:].mean(1)], -1)
 
 
-def white(law: NoiseModel, blocks: Blocks) -> NoiseModel:
-    """The spectrum of white noise. A grey image held as RGB has all of it in brightness."""
-    return _scaled(law, _white_gains(blocks))
+def is_grey(images: Array) -> Array:
+    """Whether RGB images have equal channels."""
+    return jnp.all(images[..., :2] == images[..., 1:])
+
+
+def white(law: NoiseModel, grey: Array | bool) -> NoiseModel:
+    """The spectrum of white noise."""
+    return _scaled(law, _white_gains(grey))
+
+
+def overall_std(spectrum: NoiseModel, brightness: float) -> float:
+    """The standard deviation of a pixel's noise, from all bands together."""
+    shares = np.outer([1 / 3, 2 / 3], [3 / 4, 3 / 16, 1 / 16]).ravel()
+    return float(np.sum(shares * spectrum.variance(brightness)) ** 0.5)
 
 
 def estimate_spectrum(
-    blocks: Blocks, law: NoiseModel, present: Bool[Array, " n"] | bool = True
+    blocks: Blocks, law: NoiseModel, grey: Array | bool, present: Bool[Array, " n"] | bool = True
 ) -> NoiseModel:
     """The spectrum in an image's flattest blocks, given the estimator's `law` for it."""
     power, brightness = octaves(blocks), blocks.mean((1, 2, 3))
@@ -55,7 +66,7 @@ def estimate_spectrum(
         )
 
     # Texture fills the coarse octaves of any image, so only the finest can show noise is not white.
-    gains, plain = flattest(power / _variance(law, brightness)), _white_gains(blocks)
+    gains, plain = flattest(power / _variance(law, brightness)), _white_gains(grey)
     doubt = jnp.clip((gains[0] / plain[0] - P["lo"]) / (P["hi"] - P["lo"]), 0, 1)
     return _spectrum(
         law,
@@ -65,7 +76,9 @@ def estimate_spectrum(
     )
 
 
-def training_spectrum(noisy: Blocks, clean: Blocks, law: NoiseModel, texture: Array) -> NoiseModel:
+def training_spectrum(
+    noisy: Blocks, clean: Blocks, law: NoiseModel, grey: Array, texture: Array
+) -> NoiseModel:
     """The true spectrum, plus a share `texture` of what the flattest clean block holds.
 
     No estimate tells correlated noise from fine texture. Trained on spectra that confuse the two,
@@ -73,7 +86,7 @@ def training_spectrum(noisy: Blocks, clean: Blocks, law: NoiseModel, texture: Ar
     """
     power = octaves(noisy - clean).mean(0) + texture * octaves(clean).min(0)
     gains = power / _variance(law, clean.mean((1, 2, 3))).mean()
-    return _spectrum(law, gains, power, gains[0] / _white_gains(noisy)[0])
+    return _spectrum(law, gains, power, gains[0] / _white_gains(grey)[0])
 
 
 def _spectrum(law: NoiseModel, gains: Array, power: Array, excess: Array) -> NoiseModel:
@@ -87,8 +100,9 @@ def _variance(law: NoiseModel, brightness: Array) -> Array:
     return jnp.maximum(variance, 0.1 * variance.mean()) + TINY
 
 
-def _white_gains(blocks: Blocks) -> Array:
-    return jnp.where(jnp.all(blocks == blocks[:, :1]), jnp.repeat(jnp.array([3.0, 0.0]), 3), 1.0)
+def _white_gains(grey: Array | bool) -> Array:
+    """A grey image held as RGB has all its noise in brightness."""
+    return jnp.where(grey, np.repeat([3.0, 0.0], 3), 1.0)
 
 
 def _scaled(law: NoiseModel, gains: Array) -> NoiseModel:

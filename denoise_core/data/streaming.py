@@ -28,11 +28,11 @@ MAX_CROPS = 64  # From one decode.
 class Plan:
     """Which crop each slot of each step holds."""
 
-    def __init__(self, dataset: Dataset, config: Config, crops: int | None = None) -> None:
+    def __init__(self, dataset: Dataset, config: Config) -> None:
         self.dataset, self.seed, self.slots = dataset, config.seed, config.batch_size
         self.side = config.data.crop
         area = dataset.sizes.prod(1, np.int64).mean()
-        self.crops = crops or int(np.clip(area / self.side**2, 1, MAX_CROPS))
+        self.crops = config.data.crops_per_decode or int(np.clip(area / self.side**2, 1, MAX_CROPS))
         self.pool = int(np.ceil(min(ROUND_PIXELS / area, len(dataset.sizes)) / self.slots))
         self.steps = self.pool * self.crops  # In a round.
         self.epoch = lru_cache(4)(lambda n: self.random(0, n).permutation(len(dataset.sizes)))

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float
 
@@ -53,6 +54,11 @@ class Network(nn.Module):
     def reach(self) -> int | None:
         """How many pixels away an input still matters; None if the whole image does."""
         return None
+
+    @nn.nowrap
+    def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel | None:
+        """What a denoiser is told of a whole (1, h, w, c) image's noise, the same for each tile."""
+        return noise
 
     @nn.nowrap
     def training_noise(

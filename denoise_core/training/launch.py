@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import importlib.util
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -15,16 +14,14 @@ import jax
 from denoise_core.config import Config, flatten, require
 from denoise_core.config_files import apply_flags, read_config
 from denoise_core.errors import InputError, TrainingError
-from denoise_core.runtime import cache_compilations
+from denoise_core.runtime import cache_compilations, quiet_libraries
 
 
 def main(default: Config, name: str, argv: Sequence[str] | None = None) -> None:
     """Trains the config that the arguments name, or else `default`, and exits."""
     args, flags = _parser(default, name).parse_known_args(argv)
     workdir = args.workdir or f"runs/{Path(args.config).stem if args.config else name}"
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # As importing JAX leaves it.
-        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    quiet_libraries()
     try:
         config = apply_flags(read_config(args.config) if args.config else default, flags)
         _join_hosts(args)

@@ -1,6 +1,8 @@
 """The one training loop."""
 
 import contextlib
+import itertools
+import math
 import signal
 import threading
 import time
@@ -18,7 +20,7 @@ from denoise_core.errors import TrainingError
 from denoise_core.inference.bundle import save_bundle
 from denoise_core.training import hosts
 from denoise_core.training.checkpoints import Checkpoints
-from denoise_core.training.program import Program
+from denoise_core.training.program import Program, dispatch_length
 from denoise_core.training.reporting import Reporter
 from denoise_core.training.sharding import Layout
 from denoise_core.training.validation import Validation
@@ -55,17 +57,6 @@ def train(config: Config, workdir: epath.PathLike, layout: Layout | None = None)
     return Result(run.step, scores[-1] if scores else {}, stopped)
 
 
-def spans(config: Config, start: int) -> Iterator[range]:
-    """The steps of each dispatch. One ends wherever something falls due."""
-    while start < config.num_steps:
-        periods = config.log_every, config.eval_every, config.checkpoint_every
-        due = min(config.num_steps, *(start + period - start % period for period in periods))
-        dispatches = -(-(due - start) // config.steps_per_dispatch)
-        stop = start + -(-(due - start) // dispatches)
-        yield range(start, stop)
-        start = stop
-
-
 class Run:
     """The loop's state. Making one checks all input, and neither compiles the step nor writes."""
 
@@ -86,18 +77,30 @@ class Run:
             self.step <= config.num_steps,
             f"{folder} is at step {self.step}, past num_steps={config.num_steps}",
         )
-        self.batches = pipelines.batches(
-            self.dataset, config, self.layout, spans(config, self.step)
-        )
+        self.step_seconds = float("inf")
+        self.spans, ahead = itertools.tee(self.plan())
+        self.batches = pipelines.batches(self.dataset, config, self.layout, ahead)
         self.workdir.record_config()
         self.state = self.state or self.program.init()
         self.reporter = Reporter(folder, self.step, config.num_steps) if hosts.is_leader() else None
+
+    def plan(self) -> Iterator[range]:
+        """The steps of each dispatch. One ends wherever something falls due."""
+        config, start = self.config, self.step
+        periods = config.log_every, config.eval_every, config.checkpoint_every
+        while start < config.num_steps:
+            due = min(config.num_steps, *(start + period - start % period for period in periods))
+            dispatches = math.ceil((due - start) / dispatch_length(config, self.step_seconds))
+            stop = start + math.ceil((due - start) / dispatches)
+            yield range(start, stop)
+            start = stop
 
     def advance(self, caught: list[int]) -> None:
         """Runs to the last step, or until any host has caught a signal."""
         config, batches = self.config, next(self.batches, None)
         started, waited, steps = time.perf_counter(), 0.0, 0
-        for span in spans(config, self.step):
+        for span in self.spans:
+            dispatched = time.perf_counter()
             self.state, metrics = self.program.run(self.state, batches, span.start, len(span))
             # The next batches are made while the devices work.
             fetching = time.perf_counter()
@@ -105,7 +108,10 @@ class Run:
             waited += (time.perf_counter() - fetching) * metrics["loss"].is_ready()
             self.note(span, jax.device_get(metrics))
             steps += len(span)
-            stopping = hosts.anyone(bool(caught))
+            # All hosts must stop together, and plan the same dispatches.
+            news = np.array([len(caught), time.perf_counter() - dispatched], np.float32)
+            stopping, seconds = hosts.total(news) / jax.process_count()
+            self.step_seconds = seconds / len(span)
             if self.due(config.log_every):
                 seconds = time.perf_counter() - started
                 self.log({"steps_per_second": steps / seconds, "input_wait": waited / seconds})

@@ -14,6 +14,12 @@ from denoise_core.training.sharding import Layout
 from denoise_core.training.task import Metrics
 
 State = dict[str, Any]
+DISPATCH_SECONDS = 15  # Half the notice that a preemptible machine gives.
+
+
+def dispatch_length(config: Config, step_seconds: float) -> int:
+    """How many steps to run at once. On a CPU each dispatch pays to map its scratch memory anew."""
+    return max(1, min(config.steps_per_dispatch, int(DISPATCH_SECONDS / step_seconds)))
 
 
 class Program:

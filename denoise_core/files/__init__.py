@@ -1,0 +1,1 @@
+"""Image files, read and written with everything in them."""

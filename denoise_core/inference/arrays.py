@@ -1,0 +1,74 @@
+"""The edge between users' arrays, in any layout and units, and the engine's images."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from denoise_core.config import require
+
+ChannelAxis = int | Literal["auto"] | None
+
+
+def as_planes(image: np.ndarray, channel_axis: ChannelAxis) -> list[np.ndarray]:
+    """Views of `image` that are denoised one by one: (h, w, 3) for colour, else (h, w, 1).
+
+    The fourth of four channels on the last axis is alpha, and is in none of them.
+    """
+    require(image.dtype.kind in "uif", f"an image must hold integers or floats, not {image.dtype}")
+    require(image.ndim >= 2 and image.size, f"an array of shape {image.shape} is not an image")
+    axis = _guess(image.shape) if channel_axis == "auto" else channel_axis
+    if axis is None:
+        image = image[..., None]
+    else:
+        valid = isinstance(axis, int) and image.ndim > 2 and -image.ndim <= axis < image.ndim
+        require(valid, f"channel_axis={axis!r} does not fit an array of shape {image.shape}")
+        alpha = image.shape[axis] == 4 and int(axis) % image.ndim == image.ndim - 1
+        image = np.moveaxis(image, int(axis), -1)[..., : 3 if alpha else None]
+    if image.dtype.kind == "f":
+        require(
+            np.isfinite([image.min(), image.max()]).all(), "the image has NaN or infinite pixels"
+        )
+    frames = [image[index] for index in np.ndindex(image.shape[:-3])]
+    return [plane for frame in frames for plane in split_channels(frame, frame.shape[-1] == 3)]
+
+
+def split_channels(frame: np.ndarray, colour: bool) -> list[np.ndarray]:
+    """The first three channels together if they are a colour, and each other one alone."""
+    alone = range(3 * colour, frame.shape[-1])
+    return [frame[..., :3]] * colour + [frame[..., c : c + 1] for c in alone]
+
+
+def _guess(shape: tuple[int, ...]) -> int | None:
+    if len(shape) > 2 and shape[-1] in (1, 3, 4):
+        return -1
+    require(
+        len(shape) == 2 or (shape[-1] != 2 and shape[-3] not in (3, 4)),
+        f"an array of shape {shape} may be colour or a stack of grey frames: "
+        "pass channel_axis, the axis of its channels, or None for a stack",
+    )
+    return None
+
+
+def working_range(plane: np.ndarray) -> tuple[float, float]:
+    """The value that a network should see as 0, and the span that it should see as 1.
+
+    They are the type's, or [0, 1] for floats, unless the data lie outside or fill little of that.
+    """
+    full = float(np.iinfo(plane.dtype).max) if plane.dtype.kind in "ui" else 1.0
+    if plane.dtype == np.uint8:
+        return 0.0, full
+    sample = plane[:: -(-plane.shape[0] // 512), :: -(-plane.shape[1] // 512)].astype(float)
+    # Quantiles, so that a hot pixel does not set the scale; loose bounds, since noise overshoots.
+    low, dark, bright, high = np.quantile(sample, [0.001, 0.1, 0.9, 0.999])
+    if high == low or (dark > -0.6 * full and bright < 1.6 * full and high - low > full / 4):
+        return 0.0, full
+    return float(low), float(high - low)
+
+
+def to_dtype(values: np.ndarray, dtype: Any) -> np.ndarray:
+    """Floats, rounded and saturated where `dtype` is an integer type."""
+    if np.dtype(dtype).kind == "f":
+        return values.astype(dtype)
+    limits = np.iinfo(dtype)
+    top = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+    return np.clip(np.rint(values), limits.min, top).astype(dtype)

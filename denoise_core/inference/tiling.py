@@ -1,0 +1,88 @@
+"""Running a network over an image of any size, in a few fixed shapes and bounded memory."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from denoise_core.config import require
+from denoise_core.nn.network import Network, Params
+from denoise_core.noise import NoiseModel
+
+SIDES = (64, 128, 256, 384, 512)  # Of a tile; so there are at most 25 compilations for a network.
+ALIGNMENT = 16  # Tiles start on the grid of every network's coarsest scale.
+TILES_PER_DISPATCH = 8  # They share one scratch allocation, which is slow to map on a CPU.
+MAX_WHOLE_PIXELS = 2**22
+
+
+class Cut(NamedTuple):
+    """A tile along one axis."""
+
+    sources: np.ndarray  # The image positions that it holds, mirrored past the end.
+    kept: slice  # The part of it that is used,
+    target: slice  # and where in the image that goes.
+
+
+def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
+    """The tiles that cover `length` with least work, each used only `reach` from its inner edges."""
+    reach, aligned = reach + -reach % ALIGNMENT, length + -length % ALIGNMENT
+    sides = (*sides, 4 * reach) if 4 * reach > sides[-1] else sides
+
+    def starts(side: int) -> list[int]:
+        return [*range(0, aligned - side, side - 2 * reach), max(0, aligned - side)]
+
+    side = min(
+        (s for s in sides if s >= min(aligned, 4 * reach, sides[-1])),
+        key=lambda s: s * len(starts(s)),
+    )
+    sources = np.pad(np.arange(length), (0, max(side, aligned) - length), "reflect")
+    edges = [0, *(start + side - reach for start in starts(side)[:-1]), length]
+    return [
+        Cut(sources[start : start + side], slice(low - start, high - start), slice(low, high))
+        for start, (low, high) in zip(starts(side), itertools.pairwise(edges), strict=True)
+    ]
+
+
+def corrections(
+    network: Network, params: Params, image: np.ndarray, noise: NoiseModel | None
+) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """For each part of an (h, w, c) image in [0, 1], what the network adds to it."""
+    height, width = image.shape[:2]
+    if network.reach is None:
+        require(
+            height * width <= MAX_WHOLE_PIXELS,
+            f"{type(network).__name__} must see an image whole, and takes at most "
+            f"{MAX_WHOLE_PIXELS:,} pixels; this one has {height * width:,}",
+        )
+        whole = [[Cut(np.arange(n), slice(n), slice(n))] for n in (height, width)]
+        rows, columns, at_once = *whole, 1
+    else:
+        rows, columns = (cuts(n, network.reach) for n in (height, width))
+        at_once = TILES_PER_DISPATCH
+    noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
+    places = list(itertools.product(rows, columns))
+    for first in range(0, len(places), at_once):
+        group = places[first : first + at_once]
+        tiles = np.zeros(
+            (at_once, len(rows[0].sources), len(columns[0].sources), image.shape[2]), np.float32
+        )
+        for tile, (row, column) in zip(tiles, group, strict=False):
+            low, high = column.sources.min(), column.sources.max() + 1
+            tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
+        results = np.asarray(_correct(network, params, tiles, noise, len(group)))
+        for result, (row, column) in zip(results, group, strict=False):
+            yield (row.target, column.target), result[row.kept, column.kept]
+
+
+@partial(jax.jit, static_argnums=0)
+def _correct(network: Network, params: Params, tiles: Array, noise: Any, count: Array) -> Array:
+    def one(i: Array, results: Array) -> Array:
+        denoised: Any = network.apply({"params": params}, tiles[i][None], noise)
+        return results.at[i].set(denoised[0] - tiles[i])
+
+    return jax.lax.fori_loop(0, count, one, jnp.zeros_like(tiles))

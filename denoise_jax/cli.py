@@ -1,0 +1,30 @@
+"""The denoise-jax command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from denoise_core.errors import InputError, TrainingError
+from denoise_jax.commands import benchmark, denoise, estimate
+
+COMMANDS = {"denoise": denoise, "estimate": estimate, "benchmark": benchmark}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    parser = argparse.ArgumentParser("denoise-jax", description="Image denoising in JAX.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        about = module.__doc__
+        module.define(commands.add_parser(name, help=about, description=about, allow_abbrev=False))
+    args, flags = parser.parse_known_args(argv)
+    if flags and args.command != "benchmark":
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    args.flags = flags
+    try:
+        return COMMANDS[args.command].run(args)
+    except (InputError, TrainingError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,33 @@
+"""Every architecture that a bundle may name, and the models that ship with the package."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import jax
+
+from agdn_jax.networks import EncoderDecoder
+from denoise_core.inference.bundle import Bundle, load_bundle
+from sdnoise_jax.compact import CompactUNet
+from sdnoise_jax.networks import ResidualDenoiser
+
+ARCHITECTURES = {
+    network.__name__: network for network in (EncoderDecoder, ResidualDenoiser, CompactUNet)
+}
+SHIPPED = {"compact": Path(__file__).parent / "weights" / "compact"}
+DEFAULT = "compact"
+
+
+def load_model(model: str | os.PathLike[str]) -> Bundle:
+    """A shipped model by its name, or the bundle in a folder."""
+    return _shipped(model) if isinstance(model, str) and model in SHIPPED else _load(model)
+
+
+@cache
+def _shipped(name: str) -> Bundle:
+    return _load(SHIPPED[name])
+
+
+def _load(folder: str | os.PathLike[str]) -> Bundle:
+    bundle = load_bundle(folder, ARCHITECTURES)
+    return bundle._replace(params=jax.device_put(bundle.params))

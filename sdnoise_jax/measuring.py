@@ -1,0 +1,48 @@
+"""The estimator for NumPy images of any size and dtype, with one compilation and bounded memory."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from denoise_core.noise import NoiseModel
+from sdnoise_jax import blocks, estimator, spectrum
+
+_fit = jax.jit(estimator.fit)
+_spectrum = jax.jit(spectrum.estimate_spectrum)
+
+
+def measure(stacks: Sequence[np.ndarray]) -> estimator.Fit:
+    """One fit to (n, h, w, c) stacks, in float64 and in their own units."""
+    stacks = stacks[:: -(-len(stacks) * 64 // blocks.MAX_BLOCKS)]
+    budget = blocks.MAX_BLOCKS // len(stacks)
+    cuts = [
+        blocks.cut(stack, budget=budget).reshape(-1, blocks.SIDE, blocks.SIDE) for stack in stacks
+    ]
+    pixels = np.concatenate(cuts, dtype=np.result_type(stacks[0], np.float32))
+    # Doubles may have an offset or a scale that float32 would not survive.
+    floor, span = float(pixels.min()), float(np.ptp(pixels)) or 1.0
+    padded, present = _padded((pixels - floor) / span, blocks.MAX_BLOCKS)
+    noise, *points = jax.device_get(_fit(padded, present))
+    brightness, variance, weight = (np.asarray(values[present], float) for values in points)
+    noise = NoiseModel(*map(float, noise)).converted(span, floor)
+    return estimator.Fit(noise, floor + span * brightness, span**2 * variance, weight)
+
+
+def measure_spectrum(image: np.ndarray, law: NoiseModel | None = None) -> NoiseModel:
+    """The spectrum of a (1, h, w, 3) image in [0, 1]; white, if its `law` is given."""
+    grey = bool(np.all(image[..., :2] == image[..., 1:]))
+    blind = law is None and min(image.shape[1:3]) >= spectrum.SIDE
+    law = law or measure([image[..., :1] if grey else image]).noise
+    if not blind:
+        return spectrum.white(law, grey)
+    padded, present = _padded(
+        blocks.cut(image, spectrum.SIDE, spectrum.MAX_BLOCKS), spectrum.MAX_BLOCKS // 3
+    )
+    return jax.device_get(_spectrum(padded, law, grey, present))
+
+
+def _padded(cuts: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.resize(cuts.astype(np.float32), (count, *cuts.shape[1:])), np.arange(count) < len(
+        cuts
+    )

@@ -8,20 +8,20 @@ from sdnoise_jax.compact import CompactUNet
 
 config = Config(
     model=CompactUNet(),
-    data=Data(source="photographs", crop=64, scales=(1.0, 0.6), pipeline="resident"),
+    data=Data(source="photographs", crop=96, scales=(1.0, 0.6), pipeline="resident"),
     noise=Noise(
         sigma=(5.0, 80.0),
         shot=(0.001, 0.1),
         log_uniform=True,
-        variety=Variety(gaussian=0.7, unclipped=0.6, grey=0.35, camera=0.3),
+        variety=Variety(gaussian=0.7, unclipped=0.6, grey=0.45, camera=0.25),
     ),
     optimizer=Optimizer(
-        name="muon", learning_rate=2e-3, warmup_steps=100, weight_decay=0.1, clip_norm=1.0
+        name="muon", learning_rate=1e-3, warmup_steps=100, weight_decay=0.1, clip_norm=1.0
     ),
     loss="psnr",
-    batch_size=16,
-    num_steps=10_000,
-    eval_every=500,
+    batch_size=8,
+    num_steps=44_000,
+    eval_every=1000,
     checkpoint_every=500,
     steps_per_dispatch=25,
 )

@@ -28,12 +28,12 @@ class CompactUNet(Network):
     """
 
     widths: tuple[int, ...] = (64, 96, 128)  # At a half, a quarter and an eighth of the size.
-    blocks: int = 1  # At each size, on the way down and again on the way up.
+    blocks: tuple[int, ...] = (1, 2, 2)  # At each size, on the way down and again on the way up.
 
     @property
     def reach(self) -> int:
         """Less than the receptive field, whose rim the trained network all but ignores."""
-        return 4 * self.blocks << len(self.widths)
+        return 3 * self.blocks[-1] << len(self.widths)
 
     @nn.compact
     def __call__(
@@ -50,12 +50,12 @@ class CompactUNet(Network):
 
         x, skips = self.conv("first", self.widths[0])(x.astype(self.compute.dtype)), []
         for i, width in enumerate(self.widths[1:]):
-            skips.append(self.stage(x, f"encode{i}"))
+            skips.append(self.stage(x, i, f"encode{i}"))
             x = self.conv(f"down{i}", width, 1)(space_to_depth(skips[-1]))
-        x = self.stage(self.stage(x, "inner"), "outer")
+        x = self.stage(self.stage(x, -1, "inner"), -1, "outer")
         for i, skip in reversed(list(enumerate(skips))):
             x = depth_to_space(self.conv(f"up{i}", 4 * skip.shape[-1], 1)(x))
-            x = self.stage(x + skip, f"decode{i}")
+            x = self.stage(x + skip, i, f"decode{i}")
         x = self.conv("last", 12, kernel_init=nn.initializers.zeros)(x).astype(jnp.float32)
 
         # A floor, since a law that falls to zero in the shadows is not to be trusted that far.
@@ -64,9 +64,9 @@ class CompactUNet(Network):
         return noisy - predicted[:, : noisy.shape[1], : noisy.shape[2]]
 
     @nn.nowrap
-    def stage(self, x: Maps, name: str) -> Maps:
+    def stage(self, x: Maps, level: int, name: str) -> Maps:
         """The residual blocks at one size."""
-        for i in range(self.blocks):
+        for i in range(self.blocks[level]):
             x = self.block(CompactUNet.residual_block, x, f"{name}_{i}")
         return x
 

@@ -66,7 +66,8 @@ def survey(examples: Sequence[Example], channels: int) -> Dataset:
     facts = np.zeros((len(examples), 3), np.int32)
     mine = range(jax.process_index(), len(examples), jax.process_count())
     with ThreadPoolExecutor() as pool:
-        found = tqdm(pool.map(measure, mine), "checking images", len(mine), leave=False, delay=2)
+        found = pool.map(measure, mine)
+        found = tqdm(found, "checking images", len(mine), leave=False, delay=2, disable=None)
         for index, fact in zip(mine, found, strict=True):
             facts[index] = fact
     facts = hosts.total(facts)

@@ -6,11 +6,13 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
+from jaxtyping import Array, Float
 
 from denoise_core.nn import forms
 from denoise_core.nn.forms import Geometry, Kernel, Maps
 
 Form = Callable[[Maps, Kernel, Geometry], Maps]
+Bias = Float[Array, " features"] | None
 
 
 def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
@@ -27,25 +29,28 @@ def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
 
 
 @partial(jax.jit, static_argnames="geometry")
-def convolve(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+def convolve(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
-
-    default = partial(forms.stock, geometry=geometry)
-    tuned = partial(_on_cpu, geometry=geometry)
-    return jax.lax.platform_dependent(x, kernel, cpu=tuned, default=default)
+    default, tuned = (partial(way, geometry=geometry) for way in (_as_xla_does, _on_cpu))
+    return jax.lax.platform_dependent(x, kernel, bias, cpu=tuned, default=default)
 
 
-def _on_cpu(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
+    return _biased(forms.stock(x, kernel, geometry), bias)
+
+
+def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
     shape = len(x), *geometry.output(x, len(kernel)), kernel.shape[-1]
     # Always taken. XLA cannot fuse across a branch, and a neighbouring layer fused into a gather
     # is no longer vectorized. The barrier alone would do from jax 0.12 on.
     taken = jax.lax.optimization_barrier(jnp.array(True))
-    # In float32, since Winograd's transforms would magnify bfloat16's rounding.
-    operands = x.astype(jnp.float32), kernel.astype(jnp.float32)
-    return jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, jnp.float32), *operands).astype(
-        x.dtype
-    )
+    y = jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, 'f'), x.astype(jnp.float32), kernel)
+    return _biased(y, bias).astype(x.dtype)
+
+
+def _biased(y: Maps, bias: Bias) -> Maps:
+    return y if bias is None else y + bias.astype(y.dtype)
 
 
 class Conv(nn.Module):
@@ -67,7 +72,5 @@ class Conv(nn.Module):
         kernel = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
         padding = (self.size - 1) // 2 if self.padding is None else self.padding
         geometry = Geometry(self.stride, padding, self.reflect, self.transposed)
-        y = (convolve if self.tuned else forms.stock)(x, kernel, geometry)
-        if self.use_bias:
-            y += self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype)
-        return y
+        bias = self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else None
+        return (convolve if self.tuned else _as_xla_does)(x, kernel, bias, geometry)

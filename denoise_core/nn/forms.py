@@ -2,13 +2,14 @@
 
 XLA's CPU back end multiplies matrices far better than it differentiates convolutions. The tuned
 forms are made of gathers and matrix products alone, so their gradients are scatters and matrix
-products, with no hand-written rule.
+products, which JAX derives by itself. They take float32 maps, and round only the operands of their
+largest product to the kernel's dtype: Winograd's transforms would magnify any more rounding.
 """
 
 import math
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -93,7 +94,8 @@ def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     # A transformed kernel is up to nine times as large, and cheaper to make again than to keep.
     @partial(jax.checkpoint, prevent_cse=False)
     def mix(tiles: Array, taps: Array) -> Array:
-        return tiles @ (filters @ taps.reshape(size**2, -1)).reshape(TILE**2, -1, features)
+        taps = (filters @ taps.reshape(size**2, -1)).reshape(TILE**2, -1, features)
+        return _product(tiles, taps, kernel.dtype)
 
     tiles = (forward @ tiles.reshape(TILE**2, -1)).reshape(TILE**2, len(x) * math.prod(grid), -1)
     tiles = backward @ mix(tiles, taps).reshape(TILE**2, -1)
@@ -130,8 +132,31 @@ def _gather(x: Maps, pixels: Array, axis: int = 0) -> Array:
 def _multiply(x: Maps, matrix: Array) -> Maps:
     """`x @ matrix` as a batch of two, whose gradient XLA takes without copying `x` transposed."""
     halves = math.gcd(2, math.prod(x.shape[:3]))
-    product = x.reshape(halves, -1, x.shape[-1]) @ jnp.broadcast_to(matrix, (halves, *matrix.shape))
+    matrices = jnp.broadcast_to(matrix.astype(jnp.float32), (halves, *matrix.shape))
+    product = _product(x.reshape(halves, -1, x.shape[-1]), matrices, matrix.dtype)
     return product.reshape(*x.shape[:3], -1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _product(a: Array, b: Array, dtype: Any) -> Array:
+    """A batched float32 product of operands rounded to `dtype`, and likewise in its gradients."""
+    return _contract("bij,bjk->bik", a, b, dtype)
+
+
+def _product_forward(a: Array, b: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:
+    return _product(a, b, dtype), (a.astype(dtype), b.astype(dtype))
+
+
+def _product_backward(dtype: Any, saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    a, b = saved
+    return _contract("bik,bjk->bij", g, b, dtype), _contract("bij,bik->bjk", a, g, dtype)
+
+
+_product.defvjp(_product_forward, _product_backward)
+
+
+def _contract(axes: str, a: Array, b: Array, dtype: Any) -> Array:
+    return jnp.einsum(axes, a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
 
 
 @cache

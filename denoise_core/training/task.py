@@ -61,11 +61,13 @@ def descend(
     return Task(init, step, lambda state: state["params"]["denoiser"])
 
 
-def distance(kind: str, denoised: Images, clean: Images) -> Array:
+def distance(kind: str, denoised: Images, batch: Batch) -> Array:
     """A reconstruction loss, by its name in the config."""
-    error = denoised - clean
+    error = denoised - batch.clean
     if kind == "psnr":
-        return jnp.log(jnp.mean(error**2, (1, 2, 3)) + 3e-5).mean()
+        # Without a floor, flat and nearly clean crops would take all the weight.
+        floor = 0.05 * (batch.noisy - batch.clean) ** 2 + 1e-5
+        return jnp.log(jnp.mean(error**2 + floor, (1, 2, 3))).mean()
     return jnp.mean(jnp.abs(error) if kind == "l1" else error**2 / 2)
 
 
@@ -77,7 +79,7 @@ def supervised(config: Config) -> Task:
         noise = network.training_noise(batch.noisy, batch.clean, batch.noise)
         variables, rngs = {"params": params["denoiser"]}, {"dropout": key}
         denoised: Any = network.apply(variables, batch.noisy, noise, train=True, rngs=rngs)
-        return distance(config.loss, denoised, batch.clean)
+        return distance(config.loss, denoised, batch)
 
     def gradients(params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Params, Metrics]:
         value, grads = jax.value_and_grad(loss)(params, batch, key)

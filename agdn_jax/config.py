@@ -19,10 +19,14 @@ class AdversarialConfig(Config):
 
     model: Network = EncoderDecoder()
     discriminator: Network = PatchGAN()
+    data: Data = Data(source="tfds:div2k/bicubic_x8", eval_images=100)
     optimizer: Optimizer = Optimizer(learning_rate=2e-4, beta1=0.5)
     loss: Literal["l1", "l2"] = "l1"  # The reconstruction loss.
     reconstruction_weight: float = 10.0  # In Eq. 6.
     adversarial_weight: float = 1.0  # In Eq. 6; at 0 there is no discriminator.
+    wasserstein: bool = False  # Make the discriminator a critic with a gradient penalty.
+    num_steps: int = 160_000  # The paper gives no length: 200 epochs of one crop an image.
+    eval_every: int = 2000
 
     def task(self) -> Task:
         """The adversarial task."""

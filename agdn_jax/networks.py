@@ -5,6 +5,8 @@ an image, and the discriminator's output is linear unless `sigmoid` is set. A co
 instance norm follows has no bias, which the norm would remove.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import linen as nn
 
@@ -29,6 +31,11 @@ class NormalizedNetwork(Network):
         """The clean image, from a last layer that predicts either it or the noise."""
         x = jnp.tanh(x[:, : noisy.shape[1], : noisy.shape[2]].astype(jnp.float32))
         return noisy - x if residual else (x + 1) / 2
+
+    @nn.nowrap
+    def start(self, residual: bool) -> dict[str, Any]:
+        """The last layer's options: a network that predicts the noise starts as the identity."""
+        return {"kernel_init": nn.initializers.zeros} if residual else {}
 
     @nn.nowrap
     def normed(self, x: Maps, name: str, features: int, size: int = 3, **options: int) -> Maps:
@@ -56,7 +63,7 @@ class EncoderDecoder(NormalizedNetwork):
             x = self.block(EncoderDecoder.residual_block, x, f"block{i}", train)
         for i in (1, 0):
             x = nn.relu(self.normed(x, f"up{i}", self.width << i, stride=2, transposed=True))
-        x = self.conv("last", noisy.shape[-1], 7, reflect=True)(x)
+        x = self.conv("last", noisy.shape[-1], 7, reflect=True, **self.start(self.residual))(x)
         return self.leave(x, noisy, self.residual)
 
     @nn.nowrap

@@ -1,12 +1,18 @@
 """The adversarial step."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from agdn_jax.losses import adversarial_loss, discriminator_loss, reconstruction_loss
+from agdn_jax.losses import (
+    adversarial_loss,
+    discriminator_loss,
+    gradient_penalty,
+    reconstruction_loss,
+)
 from denoise_core.data.synthesis import Batch
 from denoise_core.nn.network import Images, Params
 from denoise_core.training.task import Metrics
@@ -35,6 +41,12 @@ def gradients(
     def distance(denoised: Images) -> Array:
         return reconstruction_loss(config.loss, denoised, batch.clean)
 
+    def misjudgement(weights: Params, fake: Array) -> Array:
+        loss = discriminator_loss(judge(weights, batch.clean), fake, config.wasserstein)
+        if config.wasserstein:
+            loss += gradient_penalty(partial(judge, weights), batch.clean, denoised, key)
+        return loss
+
     denoised, to_denoiser = jax.vjp(denoise, params["denoiser"])
     error, slope = jax.value_and_grad(distance)(denoised)
     slope *= config.reconstruction_weight
@@ -42,11 +54,11 @@ def gradients(
 
     if config.adversarial_weight:
         fake, from_fake = jax.vjp(judge, params["discriminator"], denoised)
-        fooling, fooling_slope = jax.value_and_grad(adversarial_loss)(fake)
+        fooling, fooling_slope = jax.value_and_grad(adversarial_loss)(fake, config.wasserstein)
         slope += config.adversarial_weight * from_fake(fooling_slope)[1]
-        judging, (via_real, fake_slope) = jax.value_and_grad(
-            lambda weights, fake: discriminator_loss(judge(weights, batch.clean), fake), (0, 1)
-        )(params["discriminator"], fake)
+        judging, (via_real, fake_slope) = jax.value_and_grad(misjudgement, (0, 1))(
+            params["discriminator"], fake
+        )
         grads["discriminator"] = optax.tree.add(via_real, from_fake(fake_slope)[0])
         metrics["loss"] += config.adversarial_weight * fooling  # Eq. 6.
         metrics |= {"adversarial": fooling, "discriminator_loss": judging}

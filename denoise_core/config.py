@@ -42,7 +42,7 @@ class Data:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Variety:
-    """For a model of all kinds of noise: the share of crops that depart from `Noise` in each way."""
+    """For a model of all kinds of noise: the share of crops that leave `Noise` in each way."""
 
     gaussian: float = 0.0  # No shot noise.
     unclipped: float = 0.0  # Not clipped.

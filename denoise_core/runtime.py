@@ -7,10 +7,11 @@ import jax
 
 
 def quiet_libraries() -> None:
-    """Keeps TensorFlow's and Orbax's notices off the terminal. Call it before importing them."""
+    """Keeps libraries' notices off the terminal. Call it before importing them."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # As importing JAX leaves it.
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    for name in ("absl", "pyvips"):
+        logging.getLogger(name).setLevel(logging.ERROR)
 
 
 def cache_compilations() -> None:

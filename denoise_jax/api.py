@@ -33,7 +33,7 @@ def denoise(
         noise: A `NoiseModel` or a Gaussian sigma, in the image's units. By default it is estimated.
         model: The name of a shipped model, or the folder of a trained one.
         strength: From 0, which changes nothing, to 1.
-        channel_axis: The axis of the channels, or None for grey. Needed where the shape is ambiguous.
+        channel_axis: The axis of the channels, or None for grey. An ambiguous shape needs it.
     """
     law = checked_options(noise, strength)
     bundle, result = load_model(model), np.array(image)

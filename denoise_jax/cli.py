@@ -5,9 +5,11 @@ import sys
 from collections.abc import Sequence
 
 from denoise_core.errors import InputError, TrainingError
-from denoise_jax.commands import benchmark, denoise, estimate
+from denoise_core.runtime import quiet_libraries
+from denoise_jax.commands import benchmark, convert, denoise, estimate, evaluate
 
-COMMANDS = {"denoise": denoise, "estimate": estimate, "benchmark": benchmark}
+COMMANDS = {"denoise": denoise, "estimate": estimate, "evaluate": evaluate}
+COMMANDS |= {"import": convert, "benchmark": benchmark}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if flags and args.command != "benchmark":
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     args.flags = flags
+    quiet_libraries()
     try:
         return COMMANDS[args.command].run(args)
     except (InputError, TrainingError, OSError) as error:

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import jax
 
+from agdn_jax.baselines import DnCNN, UNet
 from agdn_jax.networks import EncoderDecoder
 from denoise_core.inference.bundle import Bundle, load_bundle
+from sdnoise_jax.baselines import KPN, WCNN, CBDNet, FFDNet, SRNet
 from sdnoise_jax.compact import CompactUNet
 from sdnoise_jax.networks import ResidualDenoiser
 
-ARCHITECTURES = {
-    network.__name__: network for network in (EncoderDecoder, ResidualDenoiser, CompactUNet)
-}
+_OURS = EncoderDecoder, ResidualDenoiser, CompactUNet
+_BASELINES = UNet, DnCNN, FFDNet, CBDNet, KPN, SRNet, WCNN
+ARCHITECTURES = {network.__name__: network for network in (*_OURS, *_BASELINES)}
 SHIPPED = {"compact": Path(__file__).parent / "weights" / "compact"}
 DEFAULT = "compact"
 

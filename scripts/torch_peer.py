@@ -20,7 +20,9 @@ def norm(x: Tensor) -> Tensor:
 
 
 class EncoderDecoder(nn.ModuleDict):
-    def __init__(self, channels: int, width: int = 64, blocks: int = 9, dropout: bool = True):
+    def __init__(
+        self, channels: int, width: int = 64, blocks: int = 9, dropout: bool = True
+    ) -> None:
         super().__init__()
         self.blocks, self.dropout = blocks, dropout
         self["first"] = nn.Conv2d(channels, width, 7, 1, 3, bias=False, padding_mode="reflect")
@@ -45,7 +47,7 @@ class EncoderDecoder(nn.ModuleDict):
 
 
 class PatchGAN(nn.ModuleDict):
-    def __init__(self, channels: int, width: int = 64):
+    def __init__(self, channels: int, width: int = 64) -> None:
         super().__init__()
         self["first"] = nn.Conv2d(channels, width, 4, 2, 1)
         for i, stride in ((1, 2), (2, 2), (3, 1)):
@@ -62,7 +64,9 @@ class PatchGAN(nn.ModuleDict):
 class ResidualDenoiser(nn.ModuleDict):
     """The second paper's Table 1, with Lee's filter in front, for a known noise law."""
 
-    def __init__(self, channels: int, shot: float, read: float, width: int = 64, blocks: int = 6):
+    def __init__(
+        self, channels: int, shot: float, read: float, width: int = 64, blocks: int = 6
+    ) -> None:
         super().__init__()
         self.shot, self.read, self.blocks = shot, read, blocks
         self["conv1"] = nn.Conv2d(2 * channels, width, 9, padding=4)

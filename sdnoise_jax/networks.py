@@ -1,4 +1,4 @@
-"""The network of Table 1. Every stride is 1, as the table says, though the text speaks of upsampling."""
+"""The network of Table 1. Every stride is 1, as there, though the text speaks of upsampling."""
 
 from typing import Literal
 
@@ -23,7 +23,21 @@ def noise_map(noisy: Images, noise: NoiseModel) -> Images:
 GUIDES = {"lee": lee, "eq14": inverted_law, "noise_map": noise_map}
 
 
-class ResidualDenoiser(Network):
+class GuidedNetwork(Network):
+    """A network that is given the noise law."""
+
+    @nn.nowrap
+    def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel:
+        """The estimator's law, unless one is given."""
+        return noise or measure([image]).noise
+
+    @nn.nowrap
+    def guided(self, noisy: Images, noise: NoiseModel | None, guide: str = "noise_map") -> Images:
+        """One of `GUIDES`, from the law or else from each image's own estimate."""
+        return GUIDES[guide](noisy, noise or estimate_each(noisy))
+
+
+class ResidualDenoiser(GuidedNetwork):
     """Predicts the noise from the noisy image and a guide made with the noise estimate."""
 
     width: int = 64  # Of Conv1; the blocks are twice as wide, and DeConv6 four times.
@@ -41,7 +55,7 @@ class ResidualDenoiser(Network):
     ) -> Images:
         x = noisy
         if self.guide != "none":
-            x = jnp.concatenate([x, GUIDES[self.guide](noisy, noise or estimate_each(noisy))], -1)
+            x = jnp.concatenate([x, self.guided(noisy, noise, self.guide)], -1)
         x = leaky_relu(self.conv("conv1", self.width, 9)((x - 0.5).astype(self.compute.dtype)))
         x = skip = leaky_relu(self.conv("conv2", 2 * self.width)(x))
         for i in range(self.blocks):
@@ -51,11 +65,6 @@ class ResidualDenoiser(Network):
         x = leaky_relu(self.conv("deconv6", 4 * self.width)(x))
         x = self.conv("conv7", noisy.shape[-1], 9, kernel_init=nn.initializers.zeros)(x)
         return noisy - x.astype(jnp.float32)  # Eq. 15.
-
-    @nn.nowrap
-    def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel:
-        """The estimator's law, unless one is given."""
-        return noise or measure([image]).noise
 
     @nn.nowrap
     def residual_block(self, x: Maps, name: str) -> Maps:

@@ -33,7 +33,7 @@ def unreadable(path: epath.PathLike, error: Exception) -> InputError:
 
 
 def read_image(path: epath.Path, channels: int | None, scale: float = 1.0) -> np.ndarray:
-    """An upright (h, w, c) image without alpha: uint8 as it is, any other depth as float32 in [0, 1].
+    """An upright (h, w, c) image without alpha: uint8 as it is, other depths as float32 in [0, 1].
 
     `channels` converts to grey or RGB; None keeps what the file has.
     """
@@ -65,6 +65,12 @@ def to_unit(pixels: Any) -> Any:
     if np.issubdtype(pixels.dtype, np.integer):
         return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype).max)
     return pixels
+
+
+def centre(image: np.ndarray, side: int) -> np.ndarray:
+    """The middle of an image, at most `side` pixels each way."""
+    top, left = (max(0, (n - side) // 2) for n in image.shape[:2])
+    return image[top : top + side, left : left + side]
 
 
 def encode_png(image: np.ndarray) -> bytes:

@@ -24,20 +24,28 @@ class Bundle(NamedTuple):
     network: Network
     params: Params
     channels: int
-    about: dict[str, Any]  # All of model.json.
+    about: dict[str, Any]  # From model.json: the trained noise range and the provenance.
 
 
-def save_bundle(folder: epath.Path, config: Config, params: Params, step: int) -> None:
+def save_run(folder: epath.Path, config: Config, params: Params, step: int) -> None:
     """Writes the denoiser of a run."""
     about = {
-        "format_version": FORMAT_VERSION,
-        "architecture": type(config.model).__name__,
-        "arguments": config.model.arguments(),
-        "channels": config.data.channels,
         "noise": {"sigma": bounds(config.noise.sigma), "shot": bounds(config.noise.shot)},
         "provenance": {"step": step, "jax": jax.__version__, "config": flatten(config)},
     }
-    weights = traverse_util.flatten_dict(params, sep="/")
+    save_bundle(folder, Bundle(config.model, params, config.data.channels, about))
+
+
+def save_bundle(folder: epath.Path, bundle: Bundle) -> None:
+    """Writes a bundle, with its weights in the float type that they have."""
+    about = {
+        "format_version": FORMAT_VERSION,
+        "architecture": type(bundle.network).__name__,
+        "arguments": bundle.network.arguments(),
+        "channels": bundle.channels,
+        **bundle.about,
+    }
+    weights = traverse_util.flatten_dict(bundle.params, sep="/")
     contents = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in weights.items()})
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / "weights.safetensors", contents)

@@ -11,16 +11,23 @@ SMALLEST_MEASURABLE = 8
 
 
 def denoise_in_place(
-    plane: np.ndarray, bundle: Bundle, noise: NoiseModel | None, strength: float
+    plane: np.ndarray,
+    bundle: Bundle,
+    noise: NoiseModel | None,
+    strength: float = 1.0,
+    limits: tuple[float, float] | None = None,
 ) -> NoiseModel | None:
-    """Denoises an (h, w, 1 or 3) view. Returns what the network was told of its noise, if anything."""
+    """Denoises an (h, w, 1 or 3) view, and returns what the network was told of its noise.
+
+    `limits` is the plane's `working_range`, where that is known.
+    """
     if plane.shape[-1] > bundle.channels:
-        return [denoise_in_place(p, bundle, noise, strength) for p in split_channels(plane, False)][
-            0
-        ]
+        for channel in split_channels(plane, False):
+            told = denoise_in_place(channel, bundle, noise, strength, limits)
+        return told
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
-    zero, span = working_range(plane)
+    zero, span = limits or working_range(plane)
     wide = np.result_type(plane, np.float32).type
     unit = plane.astype(wide)
     unit -= wide(zero)

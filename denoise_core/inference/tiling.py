@@ -29,7 +29,7 @@ class Cut(NamedTuple):
 
 
 def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
-    """The tiles that cover `length` with least work, each used only `reach` from its inner edges."""
+    """The tiles that cover `length` with least work, each unused within `reach` of a seam."""
     reach, aligned = reach + -reach % ALIGNMENT, length + -length % ALIGNMENT
     sides = (*sides, 4 * reach) if 4 * reach > sides[-1] else sides
 

@@ -45,7 +45,7 @@ def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     # Always taken. XLA cannot fuse across a branch, and a neighbouring layer fused into a gather
     # is no longer vectorized. The barrier alone would do from jax 0.12 on.
     taken = jax.lax.optimization_barrier(jnp.array(True))
-    y = jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, 'f'), x.astype(jnp.float32), kernel)
+    y = jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, "f"), x.astype(jnp.float32), kernel)
     return _biased(y, bias).astype(x.dtype)
 
 

@@ -42,6 +42,14 @@ class Network(nn.Module):
         return Conv(features, size, tuned=self.compute.tuned, name=name, **options)
 
     @nn.nowrap
+    def stack(self, x: Maps, name: str, width: int, depth: int, features: int = 0) -> Maps:
+        """`depth` rectified 3x3 layers, then a linear one to any `features`, starting at zero."""
+        for i in range(depth):
+            x = nn.relu(self.conv(f"{name}{i}", width, kernel_init=nn.initializers.he_normal())(x))
+        zeros = nn.initializers.zeros
+        return self.conv(f"{name}{depth}", features, kernel_init=zeros)(x) if features else x
+
+    @nn.nowrap
     def block(self, function: Callable[..., Maps], x: Maps, *args: Any) -> Maps:
         """Calls `function(self, x, *args)` as one unit of rematerialization."""
 

@@ -17,7 +17,7 @@ from denoise_core.config import Config, require
 from denoise_core.data import pipelines
 from denoise_core.data.dataset import open_datasets
 from denoise_core.errors import TrainingError
-from denoise_core.inference.bundle import save_bundle
+from denoise_core.inference.bundle import save_run
 from denoise_core.training import hosts
 from denoise_core.training.checkpoints import Checkpoints
 from denoise_core.training.program import Program, dispatch_length
@@ -36,7 +36,7 @@ class Result(NamedTuple):
 
 
 def train(config: Config, workdir: epath.PathLike, layout: Layout | None = None) -> Result:
-    """Trains until `num_steps` or a signal, from the newest checkpoint in `workdir` if it has one."""
+    """Trains until `num_steps` or a signal, from the newest checkpoint in `workdir`, if any."""
     config.check()
     config = pipelines.choose_pipeline(config)
     run = Run(config, Workdir(workdir, config), layout or Layout())
@@ -165,7 +165,7 @@ class Run:
         """Writes the denoiser as a bundle."""
         if hosts.is_leader():
             params = jax.device_get(self.program.denoiser(self.state))
-            save_bundle(self.workdir.path / name, self.config, params, self.step)
+            save_run(self.workdir.path / name, self.config, params, self.step)
 
 
 @contextlib.contextmanager

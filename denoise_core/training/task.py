@@ -72,14 +72,16 @@ def distance(kind: str, denoised: Images, batch: Batch) -> Array:
 
 
 def supervised(config: Config) -> Task:
-    """Minimizes the denoised image's distance from the clean one."""
+    """Minimizes the denoised image's distance from the clean one, and any `penalties` sown."""
     network = config.network()
 
     def loss(params: Params, batch: Batch, key: PRNGKeyArray) -> Array:
         noise = network.training_noise(batch.noisy, batch.clean, batch.noise)
         variables, rngs = {"params": params["denoiser"]}, {"dropout": key}
-        denoised: Any = network.apply(variables, batch.noisy, noise, train=True, rngs=rngs)
-        return distance(config.loss, denoised, batch)
+        denoised, sown = network.apply(
+            variables, batch.noisy, noise, train=True, rngs=rngs, mutable="penalties"
+        )
+        return distance(config.loss, denoised, batch) + sum(jax.tree.leaves(sown))
 
     def gradients(params: Params, batch: Batch, key: PRNGKeyArray) -> tuple[Params, Metrics]:
         value, grads = jax.value_and_grad(loss)(params, batch, key)

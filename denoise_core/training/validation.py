@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from denoise_core.config import Config
 from denoise_core.data.dataset import Dataset
+from denoise_core.data.images import centre
 from denoise_core.data.synthesis import synthesize_in_jax
 from denoise_core.evaluation.metrics import psnr
 from denoise_core.nn.network import Params
@@ -25,19 +26,15 @@ class Validation:
         self.config, self.count = config, len(dataset.sizes)
         side, width = min(config.data.eval_crop, dataset.sizes.min()), len(layout.devices)
 
-        def crop(index: int) -> np.ndarray:
-            top, left = (dataset.sizes[index] - side) // 2
-            return dataset.read(index)[top : top + side, left : left + side].copy()
-
         # The last round is filled up with the last image, whose repeats are not counted.
         numbers = np.arange(0, self.count, width)[:, None] + layout.local_slots(width)
         numbers = np.minimum(numbers, self.count - 1).astype(np.int32)
-        crops = np.array([[crop(index) for index in row] for row in numbers])
+        crops = np.array([[centre(dataset.read(i), side).copy() for i in row] for row in numbers])
         self.inputs = layout.assemble((crops, numbers))
         self._score = jax.jit(self._rounds, out_shardings=layout.replicated)
 
     def __call__(self, params: Params) -> tuple[dict[str, float], np.ndarray]:
-        """The mean scores, and a picture with a row of noisy, denoised and clean for each of a few."""
+        """The mean scores, and a picture with a few rows of noisy, denoised and clean."""
         scores, pictures = jax.device_get(self._score(params, *self.inputs))
         means = {name: float(score.ravel()[: self.count].mean()) for name, score in scores.items()}
         return means, np.concatenate(pictures)

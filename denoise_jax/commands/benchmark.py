@@ -1,4 +1,4 @@
-"""Time a config's training step or input pipeline. Takes --config.KEY=VALUE flags, and needs no data."""
+"""Time a config's training step or input pipeline, with any --config.KEY=VALUE flags."""
 
 import argparse
 import itertools
@@ -56,7 +56,7 @@ def define(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Measures each point of the sweep in a process of its own, for a true compile time and peak."""
+    """Measures each point in a process of its own, for a true compile time and peak."""
     try:
         from agdn_jax.config import QUICK
         from denoise_core.training.benchmark import measure

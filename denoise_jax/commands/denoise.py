@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from denoise_core.config import require
-from denoise_core.data.images import encode_png
+from denoise_core.data.images import centre, encode_png
 from denoise_core.errors import InputError
 from denoise_core.inference.arrays import as_planes, working_range
 from denoise_core.inference.bundle import Bundle
@@ -93,12 +93,12 @@ def _denoise_file(
     picture = formats.read_picture(source)
     formats.check_format(picture, target)
     planes, remark = picture.planes(), ""
-    before = _centre(planes[0]).copy() if planes else None
+    before = centre(planes[0], PREVIEW_SIDE).copy() if planes else None
     for plane in tqdm(planes, unit="plane", leave=False, delay=2, disable=None):
         as_planes(plane, -1)  # Refuses NaN.
         told = denoise_in_place(plane, bundle, noise, args.strength)
         if told and not remark:
-            remark = f" (noise {overall_std(told, float(_centre(plane).mean())):.3g})"
+            remark = f" (noise {overall_std(told, float(centre(plane, PREVIEW_SIDE).mean())):.3g})"
     require(
         not picture.lost or source.resolve() != target.resolve(),
         f"replacing it would lose its {' and '.join(picture.lost)}",
@@ -106,11 +106,6 @@ def _denoise_file(
     save(target, formats.encode_picture(picture, target), args.overwrite)
     if args.preview and before is not None:
         zero, span = working_range(before)
-        pair = np.concatenate([before, _centre(planes[0])], 1)
+        pair = np.concatenate([before, centre(planes[0], PREVIEW_SIDE)], 1)
         save(preview, encode_png((pair - zero) / span), args.overwrite)
     return remark + "".join(f", without its {name}" for name in picture.lost)
-
-
-def _centre(plane: np.ndarray) -> np.ndarray:
-    top, left = (max(0, (n - PREVIEW_SIDE) // 2) for n in plane.shape[:2])
-    return plane[top : top + PREVIEW_SIDE, left : left + PREVIEW_SIDE]

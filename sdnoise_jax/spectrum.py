@@ -79,12 +79,12 @@ def estimate_spectrum(
 def training_spectrum(
     noisy: Blocks, clean: Blocks, law: NoiseModel, grey: Array, texture: Array
 ) -> NoiseModel:
-    """The true spectrum, plus a share `texture` of what the flattest clean block holds.
+    """The true spectrum where it is weak, plus a share `texture` of what the flattest clean block holds.
 
     No estimate tells correlated noise from fine texture. Trained on spectra that confuse the two,
     a network learns to take the spectrum as an upper bound, and to judge the rest by eye.
     """
-    power = octaves(noisy - clean).mean(0) + texture * octaves(clean).min(0)
+    power = jnp.quantile(octaves(noisy - clean), 0.2, 0) + texture * octaves(clean).min(0)
     gains = power / _variance(law, clean.mean((1, 2, 3))).mean()
     return _spectrum(law, gains, power, gains[0] / _white_gains(grey)[0])
 

@@ -11,8 +11,8 @@ import numpy as np
 from denoise_core.colour import OPPONENT, dct
 
 
-def photograph(clean: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """An 8-bit picture of a square RGB crop, from white noise `unit` of the same shape."""
+def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """A noisy 8-bit picture of a square RGB crop, and its clean form. `unit` is white noise."""
 
     def between(low: Any, high: Any) -> Any:
         return low * (high / low) ** uniform((1, 1, 1))
@@ -20,23 +20,33 @@ def photograph(clean: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     def by_component(luma: Any, chroma: Any) -> Any:
         return xp.concatenate([luma, chroma, chroma], -1)
 
-    def blurred(x: Any, radius: Any) -> Any:
+    def blurred(x: Any, radius: Any, norm: int = 1) -> Any:
+        """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
         index = np.arange(x.shape[0], dtype=np.float32)
         matrices = xp.exp(-0.5 * ((index[:, None] - index)[..., None] / radius) ** 2)
-        return _filter(x, matrices / xp.sum(matrices**2, 1, keepdims=True) ** 0.5, xp)
+        return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
+
+    # The lens and the same filters soften the scene too.
+    softness = between(0.3, 1.6)
+    clean = blurred(scene @ OPPONENT.T, by_component(softness, 1.5 * softness)) @ OPPONENT
 
     unit = unit @ OPPONENT.T
-    fine = blurred(unit, by_component(between(0.3, 1.2), between(0.4, 2.5)))
-    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)))
+    fine = blurred(unit, by_component(between(0.35, 1.3), between(0.4, 3.0)), 2)
+    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)), 2)
     noise = fine + by_component(between(0.02, 0.5), between(0.05, 1.0)) * coarse
-    sigma = between(0.6 / 255, 20 / 255)
-    noise = (noise * by_component(sigma, sigma * between(0.3, 1.3))) @ OPPONENT
+    sigma = between(1 / 255, 20 / 255)
+    noise = (noise * by_component(sigma, sigma * between(0.2, 1.2))) @ OPPONENT
 
     # Rising with brightness in raw data, falling after a tone curve.
     noise *= ((abs(clean) + 0.08) / 0.45) ** (1.1 * uniform((1, 1, 1)) - 0.55)
+    # A camera's own denoiser spares edges, and so leaves more noise there.
+    grey, radius = xp.mean(clean, -1, keepdims=True), np.full(1, 2, np.float32)
+    contrast = blurred(abs(grey - blurred(grey, radius)), radius)
+    noise *= 1 + uniform((1, 1, 1)) * contrast / (contrast + 0.01)
+
     noisy = xp.clip(clean + noise, 0, 1)
     noisy = xp.where(uniform((1, 1, 1)) < 0.5, _compress(noisy, between(0.002, 0.03), xp), noisy)
-    return xp.around(xp.clip(noisy, 0, 1) * 255) / 255
+    return xp.around(xp.clip(noisy, 0, 1) * 255) / 255, clean
 
 
 def _compress(image: Any, step: Any, xp: Any) -> Any:

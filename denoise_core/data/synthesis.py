@@ -58,7 +58,8 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
     if variety.camera:
         camera = backend.uniform((1, 1, 1)) < variety.camera
-        noisy = xp.where(camera, photograph(clean, unit, xp, backend.uniform), noisy)
+        taken, softened = photograph(clean, unit, xp, backend.uniform)
+        noisy, clean = xp.where(camera, taken, noisy), xp.where(camera, softened, clean)
         shot, read = xp.where(camera, 0 * shot, shot), xp.where(camera, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
 

@@ -46,14 +46,14 @@ class AdversarialConfig(Config):
 
 
 QUICK = AdversarialConfig(
-    model=EncoderDecoder(width=16, blocks=2, dropout=False, residual=True),
+    model=EncoderDecoder(width=32, blocks=1, dropout=False, residual=True),
     discriminator=PatchGAN(width=8),
     data=Data(crop=64),
-    optimizer=Optimizer(learning_rate=2e-3, beta1=0.5),
+    optimizer=Optimizer(name="muon", learning_rate=2e-3, beta1=0.5),
     reconstruction_weight=100.0,
     batch_size=4,
-    num_steps=1000,
+    num_steps=800,
     log_every=50,
-    eval_every=250,
-    checkpoint_every=250,
+    eval_every=200,
+    checkpoint_every=200,
 )

@@ -6,6 +6,7 @@ from typing import Literal
 
 from jaxtyping import PRNGKeyArray
 
+from agdn_jax.baselines import UNet
 from agdn_jax.networks import EncoderDecoder, PatchGAN
 from agdn_jax.step import gradients
 from denoise_core.config import Config, Data, Optimizer, require
@@ -45,15 +46,16 @@ class AdversarialConfig(Config):
         require(self.data.crop >= 24, "the discriminator needs a data.crop of 24 or more")
 
 
+# A U-Net: without skip connections, a network needs thousands of steps to beat its input.
 QUICK = AdversarialConfig(
-    model=EncoderDecoder(width=32, blocks=1, dropout=False, residual=True),
+    model=UNet(width=32, levels=3, residual=True),
     discriminator=PatchGAN(width=8),
     data=Data(crop=64),
-    optimizer=Optimizer(name="muon", learning_rate=2e-3, beta1=0.5),
+    optimizer=Optimizer(learning_rate=2e-3, beta1=0.5),
     reconstruction_weight=100.0,
     batch_size=4,
-    num_steps=800,
+    num_steps=1000,
     log_every=50,
-    eval_every=200,
-    checkpoint_every=200,
+    eval_every=250,
+    checkpoint_every=250,
 )

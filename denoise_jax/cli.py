@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from denoise_core.errors import InputError, TrainingError
 from denoise_core.runtime import quiet_libraries
-from denoise_jax.commands import benchmark, convert, denoise, estimate, evaluate
+from denoise_jax.commands import benchmark, convert, denoise, estimate, evaluate, finetune
 
 COMMANDS = {"denoise": denoise, "estimate": estimate, "evaluate": evaluate}
-COMMANDS |= {"import": convert, "benchmark": benchmark}
+COMMANDS |= {"finetune": finetune, "import": convert, "benchmark": benchmark}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         about = module.__doc__
         module.define(commands.add_parser(name, help=about, description=about, allow_abbrev=False))
     args, flags = parser.parse_known_args(argv)
-    if flags and args.command != "benchmark":
+    if flags and args.command not in ("benchmark", "finetune"):
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     args.flags = flags
     quiet_libraries()

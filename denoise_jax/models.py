@@ -20,6 +20,11 @@ SHIPPED = {"compact": Path(__file__).parent / "weights" / "compact"}
 DEFAULT = "compact"
 
 
+def folder_of(model: str) -> str:
+    """Where a shipped or a trained model lies."""
+    return str(SHIPPED.get(model, model))
+
+
 def load_model(model: str | os.PathLike[str]) -> Bundle:
     """A shipped model by its name, or the bundle in a folder."""
     return _shipped(model) if isinstance(model, str) and model in SHIPPED else _load(model)

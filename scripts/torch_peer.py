@@ -3,6 +3,7 @@
 Nothing here imports JAX. Layers carry the names of ours, so `as_state` can hand over our weights.
 """
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -93,6 +94,23 @@ class ResidualDenoiser(nn.ModuleDict):
             x = x + self[f"block{i}b"](F.leaky_relu(self[f"block{i}a"](x), 0.2))
         x = F.leaky_relu(self["deconv6"](self["conv5"](x) + skip), 0.2)
         return noisy - self["conv7"](x).float()
+
+
+class FFDNet(nn.ModuleDict):
+    """The colour model, in the form of its released weights."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for i, (inputs, outputs) in enumerate(itertools.pairwise([13, *[96] * 11, 12])):
+            self[f"conv{i}"] = nn.Conv2d(inputs, outputs, 3, padding=1)
+
+    def forward(self, noisy: Tensor) -> Tensor:
+        x = F.pixel_unshuffle(noisy, 2)
+        x = torch.cat([x, torch.full_like(x[:, :1], 0.1)], 1)
+        *hidden, last = self.values()
+        for layer in hidden:
+            x = F.relu(layer(x), inplace=True)
+        return F.pixel_shuffle(last(x), 2).float()
 
 
 def denoiser_loss(fake_scores: Tensor, denoised: Tensor, clean: Tensor) -> Tensor:

@@ -79,7 +79,7 @@ def estimate_spectrum(
 def training_spectrum(
     noisy: Blocks, clean: Blocks, law: NoiseModel, grey: Array, texture: Array
 ) -> NoiseModel:
-    """The true spectrum where it is weak, plus a share `texture` of what the flattest clean block holds.
+    """The true spectrum where it is weak, plus a share `texture` of the flattest clean block's.
 
     No estimate tells correlated noise from fine texture. Trained on spectra that confuse the two,
     a network learns to take the spectrum as an upper bound, and to judge the rest by eye.

@@ -1,6 +1,5 @@
 """From the name of a source to its files, split into training and held-out examples."""
 
-import importlib.machinery
 import importlib.util
 from typing import NamedTuple
 
@@ -76,19 +75,14 @@ def split_examples(data: Data) -> tuple[list[Example], list[Example]]:
 
 def _examples(source: str, split: str, limit: int) -> list[Example]:
     if source == "samples":
-        (package,) = _installed("skimage", source).submodule_search_locations or ()
+        from skimage.data import data_dir
+
         names = TRAIN_SAMPLES if split == "train" else EVAL_SAMPLES
-        return [Example(epath.Path(package) / "data" / name) for name in names]
+        return [Example(epath.Path(data_dir) / name) for name in names]
     if source.startswith("tfds:"):
-        _installed("tensorflow_datasets", source)
+        installed = importlib.util.find_spec("tensorflow_datasets")
+        require(installed, f"data.source={source} needs denoise-jax[train]")
         from denoise_core.data.tfds import export
 
         return folder_examples(export(source.removeprefix("tfds:"), split, limit))
     return folder_examples(source)
-
-
-def _installed(module: str, source: str) -> importlib.machinery.ModuleSpec:
-    spec = importlib.util.find_spec(module)
-    if spec is None:
-        raise InputError(f"data.source={source} needs {module}: install denoise-jax[train]")
-    return spec

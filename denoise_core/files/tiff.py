@@ -12,13 +12,13 @@ from pyvips import GValue
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from denoise_core.config import require
+from denoise_core.files import exif
 from denoise_core.files.picture import Page, Picture, check_size
 
 SPACES = {PHOTOMETRIC.MINISBLACK: "grey", PHOTOMETRIC.RGB: "rgb", PHOTOMETRIC.SEPARATED: "cmyk"}
 # Tags that describe how the pixels were stored, or that have an argument of their own.
 REWRITTEN = {*tifffile.TIFF.TAG_FILTERED, 254, 255, 266, 270, 282, 283, 296, 305, 320, 347, 34675}
 REWRITTEN |= {529, 530, 531, 532}
-DIRECTORIES = {330: "reduced copies", 34665: "EXIF details", 34853: "GPS position"}
 
 
 class _Raise(logging.Handler):
@@ -53,23 +53,21 @@ def _read(file: Any) -> Picture:
             pixels = (header.colormap.T >> 8).astype(np.uint8)[pixels.astype(np.intp)]
             options |= {"photometric": PHOTOMETRIC.RGB, "bitspersample": None}
         arrays.append((pixels, options))
-        if pixels.ndim == len(header.shape) + 1:
-            pixels = (
-                np.moveaxis(pixels, header.axes.index("S") + 1, -1)
-                if "S" in header.axes
-                else pixels[..., None]
-            )
+        if "S" in header.axes:
+            pixels = np.moveaxis(pixels, header.axes.index("S") + 1, -1)
+        elif header.photometric != PHOTOMETRIC.PALETTE:
+            pixels = pixels[..., None]
         alpha = bool(header.extrasamples) and header.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
         space = SPACES.get(options["photometric"], "other")
         frames = (pixels[index] for index in np.ndindex(pixels.shape[:-3]))
         pages += [Page(frame, space, alpha) for frame in frames]
-    lost = tuple(name for code, name in DIRECTORIES.items() if code in headers[0].tags)
+    lost = ("sub-images",) if headers[0].subifds else ()
     return Picture(pages, _metadata(headers[0]), arrays, lost)
 
 
 def _options(header: Any) -> dict[str, Any]:
     """The arguments that write a page like this one."""
-    tags = header.tags
+    tags, directories = header.tags, exif.read(header)
     packed = header.bitspersample not in (1, 8, 16, 32, 64)
     decoded_to_rgb = header.photometric == PHOTOMETRIC.YCBCR and header.is_jpeg
     return {
@@ -85,8 +83,10 @@ def _options(header: Any) -> dict[str, Any]:
         "resolution": (tags[282].value, tags[283].value) if 282 in tags and 283 in tags else None,
         "resolutionunit": header.resolutionunit if 282 in tags else None,
         "iccprofile": header.iccprofile,
-        "extratags": [tag.astuple() for tag in tags if tag.code not in {*REWRITTEN, *DIRECTORIES}],
+        "extratags": [tag.astuple() for tag in tags if tag.code not in REWRITTEN]
+        + exif.placeholders(directories),
         "byteorder": header.parent.byteorder,
+        "directories": directories,
     }
 
 
@@ -108,8 +108,10 @@ def encode(picture: Picture) -> bytes:
     byteorder = picture.tiff[0][1]["byteorder"]  # The copied tags are in it.
     with tifffile.TiffWriter(buffer, bigtiff=big, byteorder=byteorder, ome=False) as writer:
         for pixels, options in picture.tiff:
-            options = {name: value for name, value in options.items() if name != "byteorder"}
+            options = {k: v for k, v in options.items() if k not in ("byteorder", "directories")}
             if options["bitspersample"]:
                 pixels = np.minimum(pixels, 2 ** options["bitspersample"] - 1)
             writer.write(pixels, metadata=None, **options)
+    for number, (_, options) in enumerate(picture.tiff):
+        exif.append(buffer, number, options["directories"])
     return buffer.getvalue()

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.errors import FlaxError
 from jaxtyping import Array
 
 from denoise_core.config import require
+from denoise_core.errors import InputError
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
@@ -74,7 +76,10 @@ def corrections(
         for tile, (row, column) in zip(tiles, group, strict=False):
             low, high = column.sources.min(), column.sources.max() + 1
             tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
-        results = np.asarray(_correct(network, params, tiles, noise, len(group)))
+        try:
+            results = np.asarray(_correct(network, params, tiles, noise, len(group)))
+        except FlaxError as error:
+            raise InputError(f"the model's weights do not fit its architecture: {error}") from error
         for result, (row, column) in zip(results, group, strict=False):
             yield (row.target, column.target), result[row.kept, column.kept]
 

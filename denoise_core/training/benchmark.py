@@ -33,9 +33,9 @@ def measure(
     config: Config,
     devices: int | None,
     repeats: int,
-    mode: str | None,
-    own_data: bool,
-    trace: str | None,
+    mode: str | None = None,
+    own_data: bool = False,
+    trace: str | None = None,
 ) -> dict[str, Any]:
     """One point of a sweep. It must be the first use of JAX in its process."""
     quiet_libraries()
@@ -54,7 +54,7 @@ def measure(
         elif mode:
             result = _time_loop(config, layout, repeats, Path(scratch) / "run")
         else:
-            result = _time_step(config, layout, repeats, trace)
+            result = time_step(config, layout, repeats, trace)
     point = {key: getattr(config, key) for key in ("batch_size", "dtype", "convolutions")}
     return point | {
         "devices": len(layout.devices),
@@ -105,7 +105,10 @@ def _seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def _time_step(config: Config, layout: Layout, repeats: int, trace: str | None) -> dict[str, Any]:
+def time_step(
+    config: Config, layout: Layout, repeats: int, trace: str | None = None
+) -> dict[str, Any]:
+    """Times the step on batches that are already on the devices."""
     program, batches = Program(config, layout), random_batches(config, layout)
     state = jax.block_until_ready(program.init())
     start = time.perf_counter()

@@ -11,7 +11,7 @@ from etils import epath
 from tqdm import tqdm
 
 from denoise_core.data.images import encode_png
-from denoise_core.storage import write_atomically
+from denoise_core.storage import is_local, write_atomically
 
 
 class Reporter:
@@ -22,7 +22,7 @@ class Reporter:
         # What follows the last newline was cut off in the middle.
         lines = self.file.read_text().split("\n")[:-1] if self.file.exists() else []
         self.rows = [row for row in map(json.loads, lines) if row["step"] <= start]
-        write_atomically(self.file, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
+        self._rewrite()
         self.board = _tensorboard(folder)
         self.shown: dict[str, str] = {}
         pause = 0.1 if sys.stderr.isatty() else 30
@@ -31,8 +31,11 @@ class Reporter:
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
         """Adds one row."""
         self.rows.append({"step": step, **values})
-        with self.file.open("a") as file:
-            file.write(json.dumps(self.rows[-1]) + "\n")
+        if is_local(self.file):
+            with self.file.open("a") as file:
+                file.write(json.dumps(self.rows[-1]) + "\n")
+        else:
+            self._rewrite()  # An object in a bucket cannot be appended to.
         if self.board:
             self.board.write_scalars(step, values)
         self.shown |= {k: f"{values[k]:.4g}" for k in ("train/loss", "eval/psnr") if k in values}
@@ -54,6 +57,9 @@ class Reporter:
         self.bar.close()
         if self.board:
             self.board.close()
+
+    def _rewrite(self) -> None:
+        write_atomically(self.file, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
 
 
 def _tensorboard(folder: epath.Path) -> Any:

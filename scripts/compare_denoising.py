@@ -1,0 +1,36 @@
+"""Times a warm, blind `denoise` call and colour FFDNet in PyTorch, in turn, on the CPU.
+
+python scripts/compare_denoising.py
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+from compare_training import median_seconds
+from skimage import data
+from torch_peer import FFDNet
+
+from denoise_jax import denoise
+
+SIZES = (256, 256), (500, 376), (1000, 1000), (1500, 2000)
+
+
+@torch.inference_mode()
+def peer_seconds(image: np.ndarray, dtype: torch.dtype, layout: torch.memory_format) -> float:
+    """The network alone, with no estimate and no conversion."""
+    network = FFDNet().to(dtype).to(memory_format=layout)  # type: ignore[call-overload]
+    pixels = torch.tensor(image).permute(2, 0, 1)[None].to(dtype, memory_format=layout) / 255
+    return median_seconds(partial(network, pixels), 3)
+
+
+if __name__ == "__main__":
+    print("| Size | Ours | FFDNet, float32 | FFDNet, bfloat16 |\n|---|---|---|---|")
+    for height, width in SIZES:
+        clean = np.tile(data.astronaut(), (3, 4, 1))[:height, :width]
+        image = np.random.default_rng(0).normal(clean, 25).clip(0, 255).astype(np.uint8)
+        row = [median_seconds(partial(denoise, image), 3)]
+        for dtype in torch.float32, torch.bfloat16:
+            layouts = torch.contiguous_format, torch.channels_last
+            row.append(min(peer_seconds(image, dtype, layout) for layout in layouts))
+        print(f"| {width}x{height} |", *(f"{seconds:.3g} |" for seconds in row), flush=True)

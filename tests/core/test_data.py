@@ -1,0 +1,116 @@
+import hashlib
+import shutil
+import zipfile
+
+import jax
+import numpy as np
+import pytest
+import pyvips
+from PIL import Image
+from support import rows, tiny
+
+from denoise_core.config import Noise, Variety
+from denoise_core.data import pipelines
+from denoise_core.data.dataset import Dataset, open_datasets
+from denoise_core.training.loop import train
+from denoise_core.training.sharding import Layout
+
+both = pytest.mark.parametrize("pipeline", ["resident", "tf.data"])
+
+
+def batches(config, first=0, devices=1):
+    spans = [range(first, first + config.steps_per_dispatch)]
+    layout = Layout(jax.devices()[:devices])
+    return jax.device_get(
+        next(pipelines.batches(open_datasets(config.data)[0], config, layout, spans))
+    )
+
+
+def test_a_folder_as_people_have_it(folder):
+    grey = np.arange(40 * 50).reshape(40, 50).astype(np.uint8)
+    (folder / "Thumbs.db").write_bytes(b"junk")
+    (folder / "._0.png").write_bytes(b"junk")
+    Image.fromarray(grey).save(folder / "-grey.PNG")
+    Image.fromarray(grey).convert("RGBA").save(folder / "-rgba.png")
+    deep = pyvips.Image.new_from_array(np.dstack([grey] * 3).astype(np.uint16) * 257)
+    deep.copy(interpretation="rgb16").pngsave(folder / "-wide.png")
+    dataset, held_out = open_datasets(tiny(data__source=str(folder), data__train_images=0).data)
+    assert (len(dataset.examples), len(held_out.examples)) == (7, 1)
+    assert held_out.examples[0] not in dataset.examples
+    for index in range(3):
+        np.testing.assert_allclose(dataset.read(index), np.dstack([grey] * 3) / 255, atol=1e-6)
+
+
+@both
+def test_a_batch_depends_on_seed_and_step_alone(pipeline):
+    config = tiny(data__pipeline=pipeline, steps_per_dispatch=8)
+    early, late = batches(config), batches(config, first=6, devices=4)
+    np.testing.assert_allclose(early.noisy[6:], late.noisy[:2], atol=1e-6)
+    assert len({crop.tobytes() for step in early.noisy for crop in step}) == 32
+    other = batches(tiny(data__pipeline=pipeline, steps_per_dispatch=8, seed=1))
+    assert not np.allclose(other.clean, early.clean)
+
+
+@both
+@pytest.mark.parametrize("clip", [False, True])
+def test_the_noise_follows_the_law(pipeline, clip):
+    config = tiny(data__pipeline=pipeline, noise__sigma=10.0, noise__shot=0.02, noise__clip=clip)
+    noisy, clean, _ = batches(config)
+    assert (noisy.min() >= 0 and noisy.max() <= 1) == clip
+    if not clip:
+        unit = (noisy - clean) / np.sqrt(0.02 * clean + (10 / 255) ** 2)
+        assert (unit.mean(), unit.std()) == pytest.approx((0, 1), abs=0.02)
+
+
+@both
+def test_camera_noise_is_quantized_and_correlated(pipeline):
+    config = tiny(data__pipeline=pipeline, noise__variety__camera=1.0)
+    assert config.noise == Noise(sigma=(5.0, 50.0), variety=Variety(camera=1.0))
+    noisy, clean, _ = batches(config)
+    np.testing.assert_allclose(noisy * 255, np.rint(noisy * 255), atol=1e-4)
+    noise = noisy - clean
+    assert np.corrcoef(noise[:, :, 1:].ravel(), noise[:, :, :-1].ravel())[0, 1] > 0.3
+
+
+@both
+def test_pairs_are_cut_and_turned_alike(pipeline, folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "pairs" / "clean")
+    (tmp_path / "pairs" / "noisy").mkdir()
+    for path in folder.iterdir():
+        Image.fromarray(255 - np.array(Image.open(path))).save(tmp_path / "pairs/noisy" / path.name)
+    noisy, clean, law = batches(tiny(data__pipeline=pipeline, data__source=str(tmp_path / "pairs")))
+    np.testing.assert_allclose(noisy, 1 - clean, atol=1e-6)
+    assert law is None
+
+
+def test_streaming_decodes_once_for_many_crops_even_when_it_starts_late(monkeypatch):
+    reads, read = [], Dataset.read
+    monkeypatch.setattr(Dataset, "read", lambda self, i: reads.append(i) or read(self, i))
+    config = tiny(data__pipeline="tf.data", data__crops_per_decode=64, steps_per_dispatch=64)
+    assert batches(config, first=10**7).clean.shape[:2] == (64, 4)
+    assert len(reads) < 64
+
+
+def test_the_real_div2k_builder_feeds_the_trainer(folder, tmp_path, monkeypatch):
+    import tensorflow_datasets as tfds
+    from tensorflow_datasets.datasets.div2k.div2k_dataset_builder import Builder
+
+    manual, infos = tmp_path / "tfds" / "downloads" / "manual", {}
+    manual.mkdir(parents=True)
+    for split, numbers in ("train", (0, 1, 2)), ("valid", (3, 4)):
+        for kind, tag in ("HR", ""), ("LR_x8", "x8"):
+            path = manual / f"DIV2K_{split}_{kind}.zip"
+            with zipfile.ZipFile(path, "w") as archive:
+                for i in numbers:
+                    archive.write(folder / f"{i}.png", f"{path.stem}/{i:04}{tag}.png")
+            digest = hashlib.sha256(path.read_bytes()).hexdigest()
+            info = tfds.download.checksums.UrlInfo(path.stat().st_size, digest, path.name)
+            infos[f"https://data.vision.ee.ethz.ch/cvl/DIV2K/{path.name}"] = info
+    monkeypatch.setattr(Builder, "url_infos", infos)
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+
+    config = tiny(data__source="tfds:div2k/bicubic_x8", data__pipeline="tf.data")
+    train(config, tmp_path / "run")
+    assert [step for step, _ in rows(tmp_path / "run")] == [2, 4, 6]
+    heights = [sorted(dataset.sizes[:, 0]) for dataset in open_datasets(config.data)]
+    assert heights == [[48, 49, 50], [51, 52]]

@@ -1,0 +1,155 @@
+"""The shipped model, through Python. Most of these are faults that users report elsewhere."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+from skimage import data
+from support import noisy, psnr
+
+from denoise_core.inference import tiling
+from denoise_jax import InputError, NoiseModel, denoise
+
+COLOUR, GREY = data.astronaut()[20:276, 120:376], data.camera()[60:316, 130:386]
+
+
+@pytest.mark.parametrize(("clean", "gain"), [(COLOUR, 10), (GREY, 8)])
+def test_gaussian_noise_goes_blind_as_well_as_told(clean, gain):
+    image = noisy(clean / 255, 25 / 255)
+    blind, told = (psnr(denoise(image, noise=noise), clean / 255) for noise in (None, 25 / 255))
+    assert blind > psnr(image, clean / 255) + gain
+    assert blind == pytest.approx(told, abs=0.15)
+
+
+def test_correlated_noise_goes_too():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 22, COLOUR.shape), (1, 1, 0))
+    image = (COLOUR + noise).round().clip(0, 255).astype(np.uint8)
+    assert psnr(denoise(image), COLOUR, 255) > psnr(image, COLOUR, 255) + 3
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 5), (1, 40, 3), (9, 8, 1), (321, 481), (2, 9, 9, 4)])
+def test_any_size(shape):
+    image = noisy(np.full(shape, 100, np.uint8), 10)
+    for noise in None, 10:
+        result = denoise(image, noise=noise)
+        assert (result.shape, result.dtype) == (shape, np.uint8)
+        assert psnr(result, 99.9) >= psnr(image, 99.9) or image.size < 9
+
+
+@given(st.integers(1, 5000), st.integers(1, 200))
+def test_tiles_cover_each_pixel_once_with_enough_around_it(length, reach):
+    cuts = tiling.cuts(length, reach)
+    assert np.array_equal(np.concatenate([cut.sources[cut.kept] for cut in cuts]), range(length))
+    for cut in cuts:
+        assert cut.target.start == 0 or cut.kept.start >= reach
+        assert cut.target.stop == length or len(cut.sources) - cut.kept.stop >= reach
+
+
+def test_tiled_equals_untiled(monkeypatch):
+    image = noisy(data.astronaut()[:128] / 255, 50 / 255)
+    whole, cuts = denoise(image), tiling.cuts
+    monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (128, 256)))
+    assert 0 < abs(denoise(image) - whole).max() < 1 / 255
+
+
+def test_mixed_sizes_share_a_compilation():
+    denoise(noisy(GREY, 9))
+    before = tiling._correct._cache_size()
+    for side in (200, 231, 255):
+        denoise(noisy(COLOUR[:side, : side + 1], 9))
+    assert tiling._correct._cache_size() == before
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (3, 1, 9), (255, 255, 255)])
+def test_a_flat_colour_stays(colour):
+    image = np.full((50, 60, 3), colour, np.uint8)
+    assert np.array_equal(denoise(image), image)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "span"),
+    [("uint16", 100, 300), ("int16", -3000, 2000), ("f", -5, 3), ("d", 1e9, 1), ("f", 0, 1e-6)],
+)
+def test_any_units(dtype, low, span):
+    clean = (low + span * (GREY / 255)).astype(dtype)
+    image = noisy(clean, 0.1 * span)
+    result = denoise(image)
+    assert result.dtype == dtype
+    assert psnr(result, clean) > psnr(image, clean) + 7.5
+
+
+def test_an_ambiguous_stack_needs_its_axis():
+    stack = np.stack([noisy(GREY[:64, :64], sigma) for sigma in (5, 15, 30)])
+    with pytest.raises(InputError, match="channel_axis"):
+        denoise(stack)
+    assert np.array_equal(denoise(stack, channel_axis=None), [denoise(frame) for frame in stack])
+    colour = denoise(np.moveaxis(stack, 0, -1))
+    assert np.array_equal(denoise(stack, channel_axis=0), np.moveaxis(colour, -1, 0))
+
+
+def test_grey_saved_as_rgb_stays_grey_and_alpha_stays():
+    image, alpha = noisy(GREY, 20), noisy(GREY, 50)
+    assert np.array_equal(
+        denoise(np.dstack([image] * 3 + [alpha])), np.dstack([denoise(image)] * 3 + [alpha])
+    )
+
+
+@pytest.mark.parametrize("level", [4, 128, 250])
+def test_brightness_is_kept_even_where_noise_was_clipped(level):
+    clean = GREY.copy()
+    clean[:128] = level
+    assert denoise(noisy(clean, 25))[:120].mean() == pytest.approx(level, abs=2)
+
+
+def test_borders_are_no_worse_and_there_is_no_checkerboard():
+    error = denoise(noisy(np.full((20, 101, 123), 0.5), 0.1), channel_axis=None) - 0.5
+    for edge in error[:, 0], error[:, -1], error[:, :, 0], error[:, :, -1]:
+        assert edge.std() < 0.012  # An eighth of the noise.
+    phases = [error[:, i::8, j::8].mean() for i, j in np.ndindex(8, 8)]
+    assert np.ptp(phases) < 0.5 / 255
+
+
+@pytest.mark.parametrize("name", ["camera", "coffee", "chelsea", "grass", "gravel", "rocket"])
+def test_a_clean_photograph_is_not_smeared(name):
+    clean = getattr(data, name)()[:256, :256]
+    assert psnr(denoise(clean), clean + 1e-3, 255) > 36
+
+
+def test_strength_blends_and_the_input_is_untouched():
+    image = noisy(GREY / 255, 0.1)
+    image.flags.writeable = False
+    assert np.array_equal(denoise(image, strength=0), image)
+    np.testing.assert_allclose(
+        denoise(image, strength=0.5), (image + denoise(image)) / 2, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("image", "options", "message"),
+    [
+        (np.full((9, 9), np.inf), {}, "infinite"),
+        (np.zeros((0, 9)), {}, "not an image"),
+        (GREY > 0, {}, "integers or floats"),
+        (GREY, {"strength": 2}, "from 0 to 1"),
+        (GREY, {"noise": NoiseModel(-1, 0)}, "not negative"),
+        (GREY, {"channel_axis": 2}, "does not fit"),
+        (GREY, {"model": "nowhere"}, "not a model bundle"),
+    ],
+)
+def test_bad_input(image, options, message):
+    with pytest.raises(InputError, match=message):
+        denoise(image, **options)
+
+
+def test_another_process_gives_the_same_and_needs_no_training_library(tmp_path):
+    np.save(tmp_path / "x.npy", image := noisy(GREY[:64, :64], 20))
+    code = (
+        "import sys; sys.modules.update(dict.fromkeys(['tensorflow', 'clu', 'torch']));"
+        "import numpy as np, denoise_jax.cli; np.save('y', denoise_jax.denoise(np.load('x.npy')))"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert np.array_equal(np.load(tmp_path / "y.npy"), denoise(image))

@@ -1,0 +1,159 @@
+"""The denoise and estimate commands. Pillow and tifffile make the files and read the results."""
+
+import json
+import shutil
+import struct
+import zlib
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageCms, ImageSequence
+from skimage import data
+from support import contents, noisy, psnr
+
+from denoise_jax import denoise
+from denoise_jax.cli import main
+
+CLEAN = data.astronaut()[100:148, 180:244]
+RGB = noisy(CLEAN, 20)
+RGBA = np.dstack([RGB, RGB[::-1, :, 0]])
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+@pytest.fixture(autouse=True)
+def inside(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line):
+    return main(line.split())
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "jpg"])
+def test_pixels_and_metadata_come_through(suffix):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x010F: "Maker", 0x8769: {0x8827: 6400}, 0x8825: {1: "N"}})
+    options = {"lossless": True, "exact": True, "quality": 100, "subsampling": 0}
+    image = Image.fromarray(RGB if suffix == "jpg" else RGBA)
+    options = {} if suffix == "tif" else options
+    image.save(f"a.{suffix}", exif=exif.tobytes(), icc_profile=PROFILE, **options)
+    assert run(f"denoise a.{suffix} -o b.{suffix}") == 0
+    result = Image.open(f"b.{suffix}")
+    tags = result.getexif()
+    assert (tags[0x0112], tags[0x010F], result.info["icc_profile"]) == (6, "Maker", PROFILE)
+    assert (tags.get_ifd(0x8769)[0x8827], tags.get_ifd(0x8825)[1]) == (6400, "N")
+    pixels = imagecodecs.imread(f"b.{suffix}") if suffix == "tif" else np.array(result)
+    if suffix == "jpg":
+        assert psnr(pixels, CLEAN, 255) > 29
+    else:
+        assert np.array_equal(pixels, denoise(RGBA))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA", "I;16", "CMYK", "F"])
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_strength_zero_returns_the_same_pixels(mode, suffix):
+    suffix = "tif" if mode in ("CMYK", "F") else suffix
+    source = Image.fromarray(
+        RGB[..., 0] if mode == "I;16" else RGB if mode == "P" else RGBA
+    ).convert(mode)
+    source.save(f"a.{suffix}")
+    assert run(f"denoise a.{suffix} -o b.{suffix} --strength 0") == 0
+    result, shown = Image.open(f"b.{suffix}"), {"P": "RGB", "1": "L"}.get(mode, mode)
+    assert result.mode in (mode, shown)
+    assert np.array_equal(result.convert(shown), source.convert(shown))
+
+
+def test_sixteen_bit_colour_png(tmp_path):
+    deep = noisy(CLEAN.astype(np.uint16) * 257, 3000)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(deep))
+    assert run("denoise a.png -o b.png") == run("denoise a.png -o b.tif") == 0
+    for name in ("b.png", "b.tif"):
+        assert np.array_equal(imagecodecs.imread(name), denoise(deep))
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_microscopy_stacks_keep_their_axes_and_calibration(kind):
+    stack = noisy(np.tile(CLEAN[..., 0].astype(np.uint16) + 100, (2, 3, 1, 1)), 15)
+    about = {"axes": "ZCYX", "spacing": 0.5, "unit": "um", "PhysicalSizeX": 0.25}
+    options = {kind: True, "resolution": (4, 4), "photometric": "minisblack"}
+    tifffile.imwrite("a.tif", stack, metadata=about, **options)
+    assert run("denoise a.tif -o b.tif") == 0
+    with tifffile.TiffFile("a.tif") as before, tifffile.TiffFile("b.tif") as after:
+        assert after.series[0].axes == "ZCYX"
+        assert after.pages[0].resolution == (4, 4)
+        assert getattr(after, f"{kind}_metadata") == getattr(before, f"{kind}_metadata")
+        assert np.array_equal(after.asarray(), denoise(stack, channel_axis=None))
+
+
+def test_an_animation_keeps_its_frames_and_timing():
+    first, second = Image.fromarray(RGB), Image.fromarray(RGB[::-1])
+    first.save("a.webp", save_all=True, append_images=[second], duration=[40, 70], lossless=True)
+    assert run("denoise a.webp -o b.webp") == 0
+    frames = [
+        (np.array(f.convert("RGB")), f.info["duration"])
+        for f in ImageSequence.Iterator(Image.open("b.webp"))
+    ]
+    assert [duration for _, duration in frames] == [40, 70]
+    assert np.array_equal(frames[1][0], denoise(RGB[::-1]))
+
+
+@pytest.mark.parametrize(
+    ("pixels", "photometric", "target", "cause"),
+    [
+        (RGB.astype(np.uint16), "rgb", "b.jpg", "uint16"),
+        (RGB.astype("f"), "rgb", "b.png", "float32"),
+        (RGBA, "rgb", "b.jpg", "alpha"),
+        (RGBA, "separated", "b.png", "CMYK"),
+        (RGB.T, "minisblack", "b.png", "3 pages"),
+        (RGB, "rgb", "b.gif", "does not end in"),
+    ],
+)
+def test_a_conversion_that_would_lose_something(
+    pixels, photometric, target, cause, tmp_path, capsys
+):
+    tifffile.imwrite("a.tif", pixels, photometric=photometric)
+    assert run(f"denoise a.tif -o {target}") == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / target).exists()
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "webp", "jpg"])
+def test_one_truncated_file_is_reported_and_the_rest_are_done(suffix, folder, tmp_path, capsys):
+    Image.fromarray(RGB).save(bad := folder / f"1b.{suffix}")
+    bad.write_bytes(bad.read_bytes()[: bad.stat().st_size * 3 // 4])
+    assert run("denoise images -o out") == 1
+    assert bad.name in capsys.readouterr().err
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        f"{i}.png" for i in range(5)
+    ]
+
+
+def test_nothing_is_replaced_unasked(folder, tmp_path):
+    shutil.copytree(folder, "more")
+    before = contents(tmp_path)
+    for line in "images -o images", "images/0.png -o images/1.png", "images more -o out":
+        assert run(f"denoise {line}") == 1
+    assert contents(tmp_path) == before
+    assert run("denoise images/0.png -o images/1.png --overwrite --preview") == 0
+    assert Image.open("images/1.png").size == (64, 48)
+    assert Image.open("images/1.png.preview.png").size == (128, 48)
+
+
+def test_the_pixel_limit_is_checked_from_the_header(folder, capsys):
+    png = (folder / "0.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", 40_000, 40_000) + png[24:29]
+    (folder / "0.png").write_bytes(
+        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+    )
+    assert run("denoise images/0.png -o b.png") == 1
+    assert "the limit is 1,073,741,824" in capsys.readouterr().err
+
+
+def test_estimate_speaks_in_the_files_units(tmp_path, capsys):
+    photons = 100 + 2000 * (data.camera() / 255)
+    tifffile.imwrite("$a^$.tif", (3 * np.random.default_rng(0).poisson(photons)).astype(np.uint16))
+    assert run("estimate $a^$.tif --json --plot fit.svg") == 0
+    assert json.loads(capsys.readouterr().out)["shot"] == pytest.approx(3, 0.15)
+    assert "blocks used" in (tmp_path / "fit.svg").read_text()

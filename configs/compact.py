@@ -13,14 +13,14 @@ config = Config(
         sigma=(5.0, 80.0),
         shot=(0.001, 0.1),
         log_uniform=True,
-        variety=Variety(gaussian=0.7, unclipped=0.6, grey=0.45, camera=0.25),
+        variety=Variety(gaussian=0.7, unclipped=0.6, sharp=0.5, grey=0.45, camera=0.25),
     ),
     optimizer=Optimizer(
         name="muon", learning_rate=1e-3, warmup_steps=100, weight_decay=0.1, clip_norm=1.0
     ),
     loss="psnr",
     batch_size=8,
-    num_steps=44_000,
+    num_steps=28_000,
     eval_every=1000,
     checkpoint_every=500,
     steps_per_dispatch=25,

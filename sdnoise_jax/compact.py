@@ -40,6 +40,10 @@ class CompactUNet(Network):
         self, noisy: Images, noise: NoiseModel | None = None, train: bool = False
     ) -> Images:
         noise = noise or _for_each(_blind, noisy)
+        # A clipped pixel stands for about the mean of the values that were cut off.
+        black, white = noisy == 0, noisy == 1
+        below, above = (0.7 * spectrum.overall_std(noise, y)[..., None] for y in (0, 1))
+        noisy = noisy - black * below + white * above
         padded = pad_to_multiple(noisy, 1 << len(self.widths))
         pixels = space_to_depth((padded - 0.5) @ OPPONENT.T)
         brightness = _smooth(pixels[..., ::3].mean(-1, keepdims=True)) / 3**0.5 + 0.5
@@ -61,7 +65,8 @@ class CompactUNet(Network):
         # A floor, since a law that falls to zero in the shadows is not to be trusted that far.
         variance = (stds**2 + 0.05 * noise.variance(0.5)).mean(-1, keepdims=True)
         predicted = depth_to_space(x * variance**0.5) @ OPPONENT
-        return noisy - predicted[:, : noisy.shape[1], : noisy.shape[2]]
+        clean = noisy - predicted[:, : noisy.shape[1], : noisy.shape[2]]
+        return jnp.where(black | white, clean.clip(0, 1), clean)
 
     @nn.nowrap
     def stage(self, x: Maps, level: int, name: str) -> Maps:

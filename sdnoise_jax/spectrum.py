@@ -5,6 +5,8 @@ estimator reads it. A spectrum is a `NoiseModel` with six laws along its last ax
 of brightness, from fine to coarse, then three of colour. White noise has the same law in each.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -46,10 +48,10 @@ def white(law: NoiseModel, grey: Array | bool) -> NoiseModel:
     return _scaled(law, _white_gains(grey))
 
 
-def overall_std(spectrum: NoiseModel, brightness: float) -> float:
+def overall_std(spectrum: NoiseModel, brightness: float) -> Any:
     """The standard deviation of a pixel's noise, from all bands together."""
     shares = np.outer([1 / 3, 2 / 3], [3 / 4, 3 / 16, 1 / 16]).ravel()
-    return float(np.sum(shares * spectrum.variance(brightness)) ** 0.5)
+    return (shares * spectrum.variance(brightness)).sum(-1) ** 0.5
 
 
 def estimate_spectrum(

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,15 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     def by_component(luma: Any, chroma: Any) -> Any:
         return xp.concatenate([luma, chroma, chroma], -1)
 
-    def blurred(x: Any, radius: Any, norm: int = 1) -> Any:
-        """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
-        index = np.arange(x.shape[0], dtype=np.float32)
-        matrices = xp.exp(-0.5 * ((index[:, None] - index)[..., None] / radius) ** 2)
-        return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
+    blurred = partial(_blurred, xp=xp)
 
     # The lens and the same filters soften the scene too.
     softness = between(0.3, 1.6)
     clean = blurred(scene @ OPPONENT.T, by_component(softness, 1.5 * softness)) @ OPPONENT
 
     unit = unit @ OPPONENT.T
-    fine = blurred(unit, by_component(between(0.35, 1.3), between(0.4, 3.0)), 2)
-    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)), 2)
+    fine = blurred(unit, by_component(between(0.35, 1.3), between(0.4, 3.0)), norm=2)
+    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)), norm=2)
     noise = fine + by_component(between(0.02, 0.5), between(0.05, 1.0)) * coarse
     sigma = between(1 / 255, 20 / 255)
     noise = (noise * by_component(sigma, sigma * between(0.2, 1.2))) @ OPPONENT
@@ -47,6 +44,19 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     noisy = xp.clip(clean + noise, 0, 1)
     noisy = xp.where(uniform((1, 1, 1)) < 0.5, _compress(noisy, between(0.002, 0.03), xp), noisy)
     return xp.around(xp.clip(noisy, 0, 1) * 255) / 255, clean
+
+
+def sharpened(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """With an unsharp mask. Resized photographs alone have too little of the finest detail."""
+    detail = scene - _blurred(scene, np.full(3, 0.6, np.float32), xp)
+    return xp.clip(scene + 2.5 * uniform((1, 1, 1)) * detail, 0, 1)
+
+
+def _blurred(x: Any, radius: Any, xp: Any, norm: int = 1) -> Any:
+    """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
+    index = np.arange(x.shape[0], dtype=np.float32)
+    matrices = xp.exp(-0.5 * ((index[:, None] - index)[..., None] / radius) ** 2)
+    return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
 
 
 def _compress(image: Any, step: Any, xp: Any) -> Any:

@@ -9,7 +9,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from denoise_core.colour import LUMA
 from denoise_core.config import Noise, Range, bounds
-from denoise_core.data.camera import photograph
+from denoise_core.data.camera import photograph, sharpened
 from denoise_core.data.images import to_unit
 from denoise_core.noise import NoiseModel
 
@@ -49,6 +49,8 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
     clean = crop if settings.gamma == 1 else abs(crop) ** settings.gamma
     shot, read = draw(settings.shot), draw(settings.sigma) / 255
     shot, unit = sometimes(variety.gaussian, 0 * shot, shot), backend.normal(clean.shape)
+    if variety.sharp:
+        clean = sometimes(variety.sharp, sharpened(clean, xp, backend.uniform), clean)
     if variety.grey:
         grey = backend.uniform((1, 1, 1)) < variety.grey
         clean = xp.where(grey, xp.sum(clean * LUMA, -1, keepdims=True), clean)

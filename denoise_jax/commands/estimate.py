@@ -82,7 +82,7 @@ def _measure(paths: list[Path]) -> tuple[Fit, dict[str, Any]]:
     return fit, {
         **fit.noise._asdict(),
         "sigma": float(fit.noise.std(mean)),
-        "sigma_all_scales": overall,
+        "sigma_all_scales": float(overall),
     }
 
 

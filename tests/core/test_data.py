@@ -107,7 +107,9 @@ def test_the_real_div2k_builder_feeds_the_trainer(folder, tmp_path, monkeypatch)
             info = tfds.download.checksums.UrlInfo(path.stat().st_size, digest, path.name)
             infos[f"https://data.vision.ee.ethz.ch/cvl/DIV2K/{path.name}"] = info
     monkeypatch.setattr(Builder, "url_infos", infos)
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path / "tfds"))
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    monkeypatch.setattr("requests.Session.send", lambda *_, **__: pytest.fail("it went online"))
 
     config = tiny(data__source="tfds:div2k/bicubic_x8", data__pipeline="tf.data")
     train(config, tmp_path / "run")

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import ndimage
 from skimage import data
@@ -40,6 +40,7 @@ def test_any_size(shape):
         assert psnr(result, 99.9) >= psnr(image, 99.9) or image.size < 9
 
 
+@example(64, 32)
 @given(st.integers(1, 5000), st.integers(1, 200))
 def test_tiles_cover_each_pixel_once_with_enough_around_it(length, reach):
     cuts = tiling.cuts(length, reach)

@@ -85,8 +85,8 @@ def test_clipping_does_not_mislead(level):
 
 
 def test_texture_and_a_constant_border_do_not_mislead():
-    textured = np.where(np.arange(512) < 350, data.grass() / 255, CLEAN)
-    assert error(estimate_noise(noisy(textured))) < 0.08
+    textured = np.where(np.arange(512) < 350, data.grass() / 255, np.linspace(0, 1, 512)[:, None])
+    assert error(estimate_noise(noisy(textured)), clean=textured) < 0.04
     assert error(estimate_noise(np.pad(noisy(), 203, constant_values=0.5))) < 0.04
 
 

@@ -20,7 +20,7 @@ config = Config(
     ),
     loss="psnr",
     batch_size=8,
-    num_steps=28_000,
+    num_steps=26_000,
     eval_every=1000,
     checkpoint_every=500,
     steps_per_dispatch=25,

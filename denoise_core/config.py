@@ -90,7 +90,8 @@ class Config:
     batch_size: int = 1  # Over all devices and hosts.
     seed: int = 0  # Of the weights, the data order, the noise and dropout.
     dtype: Literal["float32", "bfloat16"] = "float32"  # Of activations; parameters are float32.
-    microbatches: int = 1  # Accumulate each batch's gradient over this many parts.
+    # Accumulate each batch's gradient over this many parts. 0: on a CPU, parts that fit its cache.
+    microbatches: int = 1
     average: float = 0.0  # Decay of the weights' moving average, which is scored and exported.
     init_from: str = ""  # A model bundle whose weights the denoiser starts from.
     log_every: int = 100  # Steps between rows of training metrics.
@@ -138,7 +139,7 @@ class Config:
 
 
 POSITIVE = (
-    *("num_steps", "batch_size", "microbatches", "steps_per_dispatch", "keep_checkpoints"),
+    *("num_steps", "batch_size", "steps_per_dispatch", "keep_checkpoints"),
     *("log_every", "eval_every", "checkpoint_every"),
     *("data.crop", "data.eval_crop", "data.eval_images", "noise.gamma"),
 )

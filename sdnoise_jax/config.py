@@ -20,6 +20,7 @@ class SignalDependentConfig(Config):
     optimizer: Optimizer = Optimizer(learning_rate=1e-3, schedule="steps", warmup_steps=100)
     num_steps: int = 540_000
     batch_size: int = 20
+    microbatches: int = 0
     eval_every: int = 3000  # The paper's epoch.
     checkpoint_every: int = 3000
 

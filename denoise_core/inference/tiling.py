@@ -36,7 +36,9 @@ def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
     sides = (*sides, 4 * reach) if 4 * reach > sides[-1] else sides
 
     def starts(side: int) -> list[int]:
-        return [*range(0, aligned - side, side - 2 * reach), aligned - side] if side < aligned else [0]
+        return (
+            [*range(0, aligned - side, side - 2 * reach), aligned - side] if side < aligned else [0]
+        )
 
     side = min(
         (s for s in sides if s >= min(aligned, 4 * reach, sides[-1])),

@@ -41,11 +41,7 @@ def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Map
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
-    shape = len(x), *geometry.output(x, len(kernel)), kernel.shape[-1]
-    # Always taken. XLA cannot fuse across a branch, and a neighbouring layer fused into a gather
-    # is no longer vectorized. The barrier alone would do from jax 0.12 on.
-    taken = jax.lax.optimization_barrier(jnp.array(True))
-    y = jax.lax.cond(taken, form, lambda *_: jnp.zeros(shape, "f"), x.astype(jnp.float32), kernel)
+    y = forms.unfused(form, x.astype(jnp.float32), kernel)
     return _biased(y, bias).astype(x.dtype)
 
 

@@ -7,7 +7,7 @@ largest product to the kernel's dtype: Winograd's transforms would magnify any m
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -104,6 +104,16 @@ def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     return tiles.reshape(len(x), grid[0] * step, -1, features)[:, :height, :width]
 
 
+def unfused(function: Callable[..., Array], *args: Array) -> Array:
+    """Keeps XLA from fusing a function with its neighbours.
+
+    Fused even with a reshape, a gather is no longer vectorized. Nothing is fused across a branch,
+    and this one is always taken. The barrier alone would do from jax 0.12 on.
+    """
+    taken, result = jax.lax.optimization_barrier(jnp.array(True)), jax.eval_shape(function, *args)
+    return jax.lax.cond(taken, function, lambda *_: jnp.zeros(result.shape, result.dtype), *args)
+
+
 def _patches(
     shape: Sequence[int], grid: Sequence[int], size: int, geometry: Geometry
 ) -> Int[Array, "rows columns size size"]:
@@ -126,7 +136,8 @@ def _gather(x: Maps, pixels: Array, axis: int = 0) -> Array:
     pixels = jnp.repeat(jnp.expand_dims(pixels, axis), len(x), axis)
     dimensions = jax.lax.GatherDimensionNumbers((pixels.ndim,), (1,), (1,), (0,), (axis,))
     flat, run = x.reshape(len(x), -1, x.shape[-1]), (1, 1, x.shape[-1])
-    return jax.lax.gather(flat, pixels[..., None], dimensions, run, mode="fill", fill_value=0)
+    gather = partial(jax.lax.gather, mode="fill", fill_value=0)
+    return unfused(lambda flat: gather(flat, pixels[..., None], dimensions, run), flat)
 
 
 def _multiply(x: Maps, matrix: Array) -> Maps:

@@ -1,5 +1,6 @@
 """A task, compiled: what the trainer runs is what the benchmark times."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -31,6 +32,7 @@ class Program:
 
     def __init__(self, config: Config, layout: Layout) -> None:
         layout.check(config)
+        config = dataclasses.replace(config, microbatches=layout.microbatches(config))
         self.config, self.layout, self.task = config, layout, config.task()
         # The default order of operations on a CPU needs a fifth more memory, and is no faster.
         frugal = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}

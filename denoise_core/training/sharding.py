@@ -9,6 +9,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from denoise_core.config import Config, require
 
+CACHED_PIXELS = 5000  # Of a part whose feature maps stay in a CPU's cache.
+
 
 class Layout:
     """Where arrays live on a set of devices, by default those of all hosts."""
@@ -19,9 +21,19 @@ class Layout:
         self.replicated = NamedSharding(mesh, PartitionSpec())
         self.batches = NamedSharding(mesh, PartitionSpec(None, "data"))  # (steps, batch, ...)
 
+    def microbatches(self, config: Config) -> int:
+        """How many parts a batch is taken in."""
+        if config.microbatches or self.devices[0].platform != "cpu":
+            return config.microbatches or 1
+        each, fit = (
+            max(1, config.batch_size // len(self.devices)),
+            CACHED_PIXELS // config.data.crop**2,
+        )
+        return each // max(n for n in range(1, max(1, fit) + 1) if each % n == 0)
+
     def check(self, config: Config) -> None:
         """Refuses a batch that the devices cannot share equally."""
-        parts = len(self.devices) * config.microbatches
+        parts = len(self.devices) * (config.microbatches or 1)
         accumulated = f" times {config.microbatches} microbatches" * (config.microbatches > 1)
         require(
             config.batch_size % parts == 0,

@@ -16,7 +16,7 @@ def quiet_libraries() -> None:
 
 def cache_compilations() -> None:
     """Keeps compiled programs between runs, in the user's cache unless JAX was given another."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         folder = os.path.join(home, "denoise-jax")
         try:

@@ -36,8 +36,8 @@ def outcome(workdir: Path) -> Any:
     """The metrics but for timings, the bundles, and the checksum of the whole last state."""
     rows = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
     metrics = [{k: v for k, v in row.items() if not k.startswith("time/")} for row in rows]
-    files = "model/weights.safetensors", "best/weights.safetensors"
-    files += (f"checkpoints/{saved(workdir)}/about/metadata",)
+    files = ["model/weights.safetensors", "best/weights.safetensors"]
+    files.append(f"checkpoints/{saved(workdir)}/about/metadata")
     return metrics, [(workdir / name).read_bytes() for name in files]
 
 

@@ -5,7 +5,7 @@ would bias the fit low, so a block is judged by its lower frequencies and measur
 Both depend on the noise level, so the fit is reweighted a few times.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from denoise_core.nn.network import Images
 from denoise_core.noise import NoiseModel
 from sdnoise_jax.blocks import BANDS, MAX_BLOCKS, Statistics, cut, statistics
 
-Vector = Float[Array, " n"]
+Vector = Any  # One number for each block, in JAX or NumPy.
 
 ROUNDS = 12
 TINY = 1e-14  # A variance, relative to the squared range of the data, that counts as none.

@@ -19,22 +19,21 @@ SIDE = 32
 MAX_BLOCKS = 3 * 2**10
 Blocks = Float[Array, "n 3 32 32"]
 
-_FREQUENCY = np.maximum.outer(np.arange(SIDE), np.arange(SIDE))
-_OCTAVES = np.array(
-    [(low <= _FREQUENCY) & (2 * low > _FREQUENCY) for low in (16, 8, 4)], np.float32
-)
-_OCTAVES /= _OCTAVES.sum((1, 2), keepdims=True)
 TINY = 1e-12
-P = dict(q=0.05, lo=2.0, hi=3.0, cap=5.0, gain=1.0)
+# The estimate's constants were chosen on the PolyU and FMD pairs and BSDS500's validation images.
+MODERATE = 10 / 255  # Of the middle octave of brightness.
 
 
-def octaves(blocks: Blocks) -> Float[Array, "n 6"]:
-    """Each block's mean square in each of the six bands."""
+def octaves(blocks: Blocks, starts: tuple[int, ...] = (16, 8, 4)) -> Float[Array, "n bands"]:
+    """Each block's mean square in the octaves that start at these frequencies."""
+    frequency = np.maximum.outer(np.arange(SIDE), np.arange(SIDE))
+    bands = np.array([frequency // start == 1 for start in starts], np.float32)
+    bands /= bands.sum((1, 2), keepdims=True)
     blocks -= blocks[..., :1, :1]
     spectrum = jnp.einsum(
         "kc,ui,vj,ncij->nkuv", OPPONENT, dct(SIDE), dct(SIDE), blocks, precision="highest"
     )
-    power = jnp.einsum("nkuv,ouv->nko", spectrum**2, _OCTAVES, precision="highest")
+    power = jnp.einsum("nkuv,ouv->nko", spectrum**2, bands, precision="highest")
     return jnp.concatenate([power[:, 0], power[:, 1:].mean(1)], -1)
 
 
@@ -62,20 +61,23 @@ def estimate_spectrum(
     clipped = jnp.mean((blocks == blocks.min()) | (blocks == blocks.max()), (1, 2, 3))
     usable = present & (power[:, 0] > TINY) & (clipped < 0.1)
 
-    def flattest(values: Array) -> Array:
-        return jnp.nan_to_num(
-            jnp.nanquantile(jnp.where(usable[:, None], values, jnp.nan), P["q"], 0)
-        )
+    def flattest(values: Array) -> tuple[Array, Array]:
+        """The least, and a level: compression can flatten a few blocks more than the rest."""
+        values = jnp.where(usable[:, None], values, jnp.nan)
+        least, typical = jnp.nan_to_num(jnp.nanquantile(values, jnp.array([0.05, 0.3]), 0))
+        return least, jnp.minimum(1.2 * typical, 3 * least)
 
     # Texture fills the coarse octaves of any image, so only the finest can show noise is not white.
-    gains, plain = flattest(power / _variance(law, brightness)), _white_gains(grey)
-    doubt = jnp.clip((gains[0] / plain[0] - P["lo"]) / (P["hi"] - P["lo"]), 0, 1)
-    return _spectrum(
-        law,
-        plain + doubt * (gains * P["gain"] - plain),
-        flattest(power) * P["gain"],
-        gains[0] / plain[0],
-    )
+    (least, gains), plain = flattest(power / _variance(law, brightness)), _white_gains(grey)
+    excess = least[0] / plain[0]
+
+    # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
+    # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.
+    (least, level), (coarse, _) = flattest(power), flattest(octaves(blocks, (2,)))
+    rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + _ramp(excess, 6, 12)
+    believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** _ramp(rise, 2.3, 2.9)
+    gains = plain + _ramp(excess, 2, 3) * (believed * gains - plain)
+    return _spectrum(law, gains, believed * level, excess)
 
 
 def training_spectrum(
@@ -95,6 +97,10 @@ def _spectrum(law: NoiseModel, gains: Array, power: Array, excess: Array) -> Noi
     """Where the law explains little of the finest octave, its slope says nothing of the rest."""
     level = NoiseModel(jnp.zeros(6), jnp.sqrt(power), jnp.zeros(6))
     return jax.tree.map(lambda a, b: jnp.where(excess > 3, a, b), level, _scaled(law, gains))
+
+
+def _ramp(x: Array, low: float, high: float) -> Array:
+    return jnp.clip((x - low) / (high - low), 0, 1)
 
 
 def _variance(law: NoiseModel, brightness: Array) -> Array:

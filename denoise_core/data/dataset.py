@@ -71,7 +71,7 @@ def survey(examples: Sequence[Example], channels: int) -> Dataset:
         for index, fact in zip(mine, found, strict=True):
             facts[index] = fact
     facts = hosts.total(facts)
-    for index in np.flatnonzero(facts[:, 0] == 0):
+    for index in np.flatnonzero(facts[:, 0] == 0).tolist():
         # Every host raises the same error; a file that reads this time is fine.
         pixels = examples[index].read(channels)
         facts[index] = *pixels.shape[:2], pixels.itemsize

@@ -58,7 +58,7 @@ def _column(dataset: Dataset, tops: np.ndarray) -> np.ndarray:
         f"the images need {size / 2**30:.0f} GiB, and the resident pipeline holds at most "
         f"{MAX_BYTES >> 30}: use data.pipeline=tf.data",
     )
-    column = np.zeros(shape, dataset.dtype)
+    column: np.ndarray = np.zeros(shape, dataset.dtype)
 
     def place(index: int) -> None:
         column[tops[index] : tops[index + 1], : dataset.sizes[index, 1]] = dataset.read(index)

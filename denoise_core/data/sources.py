@@ -11,9 +11,9 @@ from denoise_core.data.images import SUFFIXES, find_images, read_image, to_unit
 from denoise_core.errors import InputError
 
 # Photographs inside scikit-image's wheel. Its other samples would be downloaded.
-TRAIN_SAMPLES = ("coffee.png", "rocket.jpg", "motorcycle_left.png", "ihc.png", "camera.png")
-TRAIN_SAMPLES += ("hubble_deep_field.jpg", "brick.png", "coins.png")
-EVAL_SAMPLES = ("astronaut.png", "chelsea.png")
+TRAIN_SAMPLES = ["coffee.png", "rocket.jpg", "motorcycle_left.png", "ihc.png", "camera.png"]
+TRAIN_SAMPLES += ["hubble_deep_field.jpg", "brick.png", "coins.png"]
+EVAL_SAMPLES = ["astronaut.png", "chelsea.png"]
 
 
 class Example(NamedTuple):

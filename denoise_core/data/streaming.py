@@ -48,7 +48,9 @@ class Plan:
         image, random = self.dataset.read(self.epoch(epoch)[position]), self.random(1, visit)
         corners = random.integers(np.subtract(image.shape[:2], self.side - 1), size=(self.crops, 2))
         crops = (image[y : y + self.side, x : x + self.side] for y, x in corners)
-        return np.stack([np.rot90(c[:: random.choice([1, -1])], random.integers(4)) for c in crops])
+        return np.stack(
+            [np.rot90(c[:: random.choice([1, -1])], int(random.integers(4))) for c in crops]
+        )
 
     def deal(self, number: int, slots: np.ndarray) -> np.ndarray:
         """Step by step, where each slot's crop lies among the round's decoded crops."""

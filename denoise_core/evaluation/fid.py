@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import qr
 
 from denoise_core.errors import InputError
 from denoise_core.evaluation.inception import SIDE, Inception, folded
@@ -45,8 +46,10 @@ class Fid:
     @staticmethod
     def distance(a: Features, b: Features) -> float:
         """Between Gaussians fitted to two sets. It is exact for fewer samples than features."""
-        # With covariances R'R and S'S, the trace of the root of their product is |RS'|'s.
-        r, s = (np.linalg.qr((x - x.mean(0)) / np.sqrt(len(x) - 1), "r") for x in (a, b))
+        # With covariances R'R and S'S, the trace of the root of their product is the sum of the
+        # singular values of RS'.
+        r, s = ((x - x.mean(0)) / np.sqrt(len(x) - 1) for x in (a, b))
+        r, s = (qr(x, mode="economic")[1] for x in (r, s))
         spread = np.sum(r**2) + np.sum(s**2) - 2 * np.linalg.norm(r @ s.T, "nuc")
         return max(0.0, float(np.sum((a.mean(0) - b.mean(0)) ** 2) + spread))
 

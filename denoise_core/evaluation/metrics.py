@@ -1,5 +1,6 @@
 """Full-reference quality measures for (h, w, c) images in [0, 1]. Channels are averaged."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,14 @@ def vif(image: np.ndarray, clean: np.ndarray) -> float:
     return np.mean((kept + tiny) / (held + tiny))
 
 
-def scores(image: np.ndarray, clean: np.ndarray) -> dict[str, float]:
-    """All four measures, in double precision."""
+Measures = Sequence[Callable[[np.ndarray, np.ndarray], float]]
+MEASURES: Measures = psnr, ssim, uqi, vif
+
+
+def scores(image: np.ndarray, clean: np.ndarray, measures: Measures = MEASURES) -> dict[str, float]:
+    """Each measure by its name, in double precision."""
     image, clean = image.astype(float), clean.astype(float)
-    return {measure.__name__: float(measure(image, clean)) for measure in (psnr, ssim, uqi, vif)}
+    return {measure.__name__: float(measure(image, clean)) for measure in measures}
 
 
 def _moments(x: np.ndarray, y: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, ...]:

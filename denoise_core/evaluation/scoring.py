@@ -60,6 +60,7 @@ def evaluate(
     protocol: Protocol,
     fid: Fid | None = None,
     watch: Callable[[Triple], None] | None = None,
+    measures: metrics.Measures = metrics.MEASURES,
 ) -> dict[str, Any]:
     """Mean and per-image scores on clean images, or on pairs. `watch` sees each image in turn."""
     examples = folder_examples(folder)
@@ -70,9 +71,9 @@ def evaluate(
     rows, digests, features = [], [], []
     for example in tqdm(examples, unit="image", leave=False, delay=2, disable=None):
         triple, digest = _denoise(bundle, example, protocol)
-        noisy, denoised, clean = (_scored_part(image, protocol) for image in triple)
+        *images, clean = (_scored_part(image, protocol) for image in triple)
         name = os.fspath(example.clean.relative_to(root))
-        both = {"noisy": metrics.scores(noisy, clean), "denoised": metrics.scores(denoised, clean)}
+        both = {s: metrics.scores(x, clean, measures) for s, x in zip(SIDES, images, strict=True)}
         rows.append({"name": name, **both})
         digests.append(digest)
         features += [list(map(fid.features, triple))] if fid else []

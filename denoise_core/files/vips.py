@@ -11,8 +11,8 @@ from denoise_core.files.picture import Page, Picture, check_size
 
 SPACES = {"b-w": "grey", "grey16": "grey", "srgb": "rgb", "rgb16": "rgb", "cmyk": "cmyk"}
 SAMPLES = {"grey": 1, "rgb": 3, "cmyk": 4}
-KEPT = ("exif-", "icc-", "xmp-", "iptc-", "png-comment-", "jpeg-thumbnail-data", "orientation")
-KEPT += ("resolution-unit", "delay", "loop", "xres", "yres")
+KEPT = ["exif-", "icc-", "xmp-", "iptc-", "png-comment-", "jpeg-thumbnail-data", "orientation"]
+KEPT += ["resolution-unit", "delay", "loop", "xres", "yres"]
 OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"compression": 3},
     "jpeg": {"Q": 95},
@@ -37,7 +37,7 @@ def read(path: Path) -> Picture:
     pixels = np.require(image.numpy(), requirements="W")
     frames = pixels.reshape(-1, image.get_page_height(), image.width, image.bands)
     pages = [Page(frame, space, image.bands > SAMPLES[space]) for frame in frames]
-    kept = [name for name in image.get_fields() if name.startswith(KEPT)]
+    kept = [name for name in image.get_fields() if name.startswith(tuple(KEPT))]
     return Picture(pages, {name: (image.get_typeof(name), image.get(name)) for name in kept}, [])
 
 

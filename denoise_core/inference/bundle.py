@@ -63,7 +63,7 @@ def load_bundle(path: epath.PathLike, architectures: Mapping[str, type[Network]]
         version, name = about["format_version"], about["architecture"]
         require(version <= FORMAT_VERSION, f"it has format {version}; upgrade denoise-jax")
         require(name in architectures, f"it holds a {name}, not one of {', '.join(architectures)}")
-        arguments = {
+        arguments: Any = {
             k: tuple(v) if isinstance(v, list) else v for k, v in about["arguments"].items()
         }
         weights = safetensors.numpy.load((folder / "weights.safetensors").read_bytes())

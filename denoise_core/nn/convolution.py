@@ -40,8 +40,8 @@ def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Map
 
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
-    y = forms.unfused(form, x.astype(jnp.float32), kernel)
+    form = cpu_form(kernel.shape, geometry)
+    y = forms.unfused(lambda x, kernel: form(x, kernel, geometry), x.astype(jnp.float32), kernel)
     return _biased(y, bias).astype(x.dtype)
 
 

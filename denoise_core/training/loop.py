@@ -72,7 +72,8 @@ class Run:
         self.checkpoints = Checkpoints(folder / "checkpoints", config.keep_checkpoints)
         found = self.checkpoints.restore(self.program.abstract_state())
         # `unlogged` has each metric's values since the last row.
-        self.step, self.state, self.unlogged = found or (0, None, {})
+        start: tuple[int, Any, Any] = found or (0, None, {})
+        self.step, self.state, self.unlogged = start
         require(
             self.step <= config.num_steps,
             f"{folder} is at step {self.step}, past num_steps={config.num_steps}",

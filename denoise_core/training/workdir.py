@@ -15,8 +15,8 @@ from denoise_core.training import hosts
 
 OUTPUTS = ("checkpoints", "model", "best", "metrics.jsonl", "comparison.png")
 # These may change when a run is resumed.
-ADJUSTABLE = ("num_steps", "log_every", "eval_every", "checkpoint_every", "keep_checkpoints")
-ADJUSTABLE += ("steps_per_dispatch", "convolutions", "remat", "microbatches")
+ADJUSTABLE = ["num_steps", "log_every", "eval_every", "checkpoint_every", "keep_checkpoints"]
+ADJUSTABLE += ["steps_per_dispatch", "convolutions", "remat", "microbatches"]
 
 
 class Workdir:

@@ -28,7 +28,7 @@ IMAGE = np.random.default_rng(0).random((1, 37, 304, 3), "f")
 def network(request):
     network = ARCHITECTURES[request.param](compute=Compute(tuned=False))
     if request.param == "CompactUNet":
-        return network.clone(widths=(6, 6), blocks=(1, 1))
+        return network.clone(widths=(6, 6), blocks=(1, 2))
     return network.clone(**{k: v for k, v in SMALL.items() if k in network.arguments()})
 
 
@@ -37,7 +37,7 @@ def told(network):
 
 
 def test_a_bundle_in_tiles_computes_what_its_network_does(network, tmp_path, monkeypatch):
-    params, cuts = random_params(network, IMAGE, told(network)), tiling.cuts
+    params, cuts = random_params(network, IMAGE, told(network), scale=0.7), tiling.cuts
     save_bundle(epath.Path(tmp_path), Bundle(network, params, 3, {}))
     assert load_model(tmp_path).network.arguments() == network.arguments()
     monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (48, 256)))

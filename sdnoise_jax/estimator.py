@@ -68,6 +68,10 @@ def fit(blocks: Float[Array, "n 8 8"], present: Bool[Array, " n"] | bool = True)
     # A drawing has constant blocks and edges, but next to none that look like noise.
     noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
     noisy |= jnp.sum(usable) > jnp.sum(present & ~usable)
+    # Nor is a speckled patch noise, if about as many blocks are smooth without being clipped.
+    ratio = result.variance / (result.noise.variance(result.brightness) + TINY)
+    smooth = usable & (ratio < 0.01) & (abs(local.mean - 0.5) < 0.4)
+    noisy &= 2 * jnp.sum(smooth) < jnp.sum(usable & (ratio > 0.3))
     noise = result.noise.converted(noisy * scale, floor)
     return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
 

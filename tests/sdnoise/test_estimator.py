@@ -90,6 +90,13 @@ def test_texture_and_a_constant_border_do_not_mislead():
     assert error(estimate_noise(np.pad(noisy(), 203, constant_values=0.5))) < 0.04
 
 
+def test_a_drawing_with_a_speckled_patch_has_no_noise():
+    drawing = np.ones((128, 128))
+    drawing[8:72, 8:120] = np.round(np.add.outer(np.arange(64), np.arange(112)) * 1.3) / 255
+    drawing[88:120, 8:120] = np.random.default_rng(0).random((32, 112))
+    assert estimate_noise(drawing).std(0.5) < 1 / 255
+
+
 def test_one_brightness_gives_its_level_and_no_slope():
     found = estimate_noise(noisy(np.full((256, 256), 0.4)))
     assert found.shot == 0

@@ -26,7 +26,7 @@ if __name__ == "__main__":
     changes = {"batch_size": 2, "microbatches": 1, "steps_per_dispatch": 1}
     small = replace(config, changes | {"convolutions": "stock", "dtype": "float32"})
     program, batches = Program(small, Layout()), random_batches(small, Layout())
-    text = program.run.lower(program.abstract_state(), batches, 0, 1).compile().as_text()
+    text = program.run.lower(program.abstract_state(), batches, 0, 1).compile().as_text() or ""
     shapes = re.findall(r"f32\[([\d,]+)\]", " ".join(re.findall(r"= (.*) all-reduce\(", text)))
     size = 4 * sum(math.prod(map(int, shape.split(","))) for shape in shapes)
     flops = model_flops(small, batches) / 2

@@ -13,7 +13,9 @@ config = Config(
         sigma=(5.0, 80.0),
         shot=(0.001, 0.1),
         log_uniform=True,
-        variety=Variety(gaussian=0.7, unclipped=0.6, sharp=0.5, grey=0.45, camera=0.25),
+        variety=Variety(
+            gaussian=0.7, unclipped=0.6, sharp=0.5, grey=0.4, camera=0.3, overstated=0.08
+        ),
     ),
     optimizer=Optimizer(
         name="muon", learning_rate=1e-3, warmup_steps=100, weight_decay=0.1, clip_norm=1.0

@@ -49,6 +49,7 @@ class Variety:
     sharp: float = 0.0  # The clean image is sharpened.
     grey: float = 0.0  # A grey image held as RGB, with the same noise in each channel.
     camera: float = 0.0  # Weaker, correlated in space and colour, and half of it JPEG-compressed.
+    overstated: float = 0.0  # All or part has less noise than the law that the network is told.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

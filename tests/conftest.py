@@ -3,6 +3,7 @@ import tempfile
 
 # Before any import: no library may look for a cloud, and no test may touch the user's cache.
 os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1", JAX_PLATFORMS="cpu")
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"  # Most of the time is compilation.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     CACHE = tempfile.TemporaryDirectory()
     os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name

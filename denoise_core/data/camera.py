@@ -23,23 +23,27 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
 
     blurred = partial(_blurred, xp=xp)
 
-    # The lens and the same filters soften the scene too.
-    softness = between(0.3, 1.6)
-    clean = blurred(scene @ OPPONENT.T, by_component(softness, 1.5 * softness)) @ OPPONENT
+    # The lens and the same filters soften the scene too, and many pixels magnify it.
+    softness = between(0.3, 1.4)
+    zoom = xp.where(softness > 0.55, between(1.0, 2.5), xp.ones_like(softness))
+    clean = blurred(scene @ OPPONENT.T, by_component(softness, 1.5 * softness), zoom) @ OPPONENT
 
     unit = unit @ OPPONENT.T
-    fine = blurred(unit, by_component(between(0.35, 1.3), between(0.4, 3.0)), norm=2)
+    fine = blurred(unit, by_component(between(0.35, 1.0), between(0.4, 3.0)), norm=2)
     coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)), norm=2)
-    noise = fine + by_component(between(0.02, 0.5), between(0.05, 1.0)) * coarse
-    sigma = between(1 / 255, 20 / 255)
-    noise = (noise * by_component(sigma, sigma * between(0.2, 1.2))) @ OPPONENT
-
+    noise = fine + by_component(between(0.02, 0.4), between(0.05, 1.0)) * coarse
+    sigma = between(1.5 / 255, 22 / 255)
+    noise = (noise * by_component(sigma, sigma * between(0.15, 1.2))) @ OPPONENT
     # Rising with brightness in raw data, falling after a tone curve.
     noise *= ((abs(clean) + 0.08) / 0.45) ** (1.1 * uniform((1, 1, 1)) - 0.55)
-    # A camera's own denoiser spares edges, and so leaves more noise there.
+
+    # A camera's own denoiser smooths what is flat, and spares edges with their noise.
     grey, radius = xp.mean(clean, -1, keepdims=True), np.full(1, 2, np.float32)
     contrast = blurred(abs(grey - blurred(grey, radius)), radius)
-    noise *= 1 + uniform((1, 1, 1)) * contrast / (contrast + 0.01)
+    flat = 1 / (1 + (contrast / between(0.003, 0.03)) ** 2)
+    smoothing = between(0.25, 1.6)
+    noise += flat * (blurred(noise, by_component(smoothing, smoothing)) - noise)
+    noise *= 1 + 0.7 * uniform((1, 1, 1)) * (1 - flat)
 
     noisy = xp.clip(clean + noise, 0, 1)
     noisy = xp.where(uniform((1, 1, 1)) < 0.5, _compress(noisy, between(0.002, 0.03), xp), noisy)
@@ -48,14 +52,14 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
 
 def sharpened(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     """With an unsharp mask. Resized photographs alone have too little of the finest detail."""
-    detail = scene - _blurred(scene, np.full(3, 0.6, np.float32), xp)
+    detail = scene - _blurred(scene, np.full(3, 0.6, np.float32), xp=xp)
     return xp.clip(scene + 2.5 * uniform((1, 1, 1)) * detail, 0, 1)
 
 
-def _blurred(x: Any, radius: Any, xp: Any, norm: int = 1) -> Any:
+def _blurred(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
     """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
     index = np.arange(x.shape[0], dtype=np.float32)
-    matrices = xp.exp(-0.5 * ((index[:, None] - index)[..., None] / radius) ** 2)
+    matrices = xp.exp(-0.5 * ((index[:, None, None] / zoom - index[:, None]) / radius) ** 2)
     return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
 
 

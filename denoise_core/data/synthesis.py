@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from denoise_core.colour import LUMA
@@ -55,6 +56,9 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         grey = backend.uniform((1, 1, 1)) < variety.grey
         clean = xp.where(grey, xp.sum(clean * LUMA, -1, keepdims=True), clean)
         unit = xp.where(grey, unit[..., :1], unit)
+    overstated = backend.uniform((1, 1, 1)) < variety.overstated if variety.overstated else False
+    if variety.overstated:
+        unit *= xp.where(overstated, _fading(clean.shape[0], backend), 1)
     noisy = clean + NoiseModel(shot, read).std(clean) * unit
     if settings.clip:
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
@@ -62,13 +66,22 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         camera = backend.uniform((1, 1, 1)) < variety.camera
         taken, softened = photograph(clean, unit, xp, backend.uniform)
         noisy, clean = xp.where(camera, taken, noisy), xp.where(camera, softened, clean)
-        shot, read = xp.where(camera, 0 * shot, shot), xp.where(camera, 0 * read, read)
+        lawless = camera & xp.logical_not(overstated)
+        shot, read = xp.where(lawless, 0 * shot, shot), xp.where(lawless, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
+
+
+def _fading(side: int, backend: Backend) -> Any:
+    """A factor below 1, often 0, for all of a crop or for one side of a random line."""
+    down, across, offset, factor = backend.uniform((4, 1, 1, 1)) - 0.5
+    place = np.linspace(-1, 1, side, dtype=np.float32)[:, None]
+    faded = down * place[:, None] + across * place < offset + 0.3
+    return backend.xp.where(faded, backend.xp.maximum(factor + 0.3, 0), 1)
 
 
 def synthesize_in_jax(crop: Array, key: PRNGKeyArray, channels: int, settings: Noise) -> Batch:
     """`synthesize` for a crop of any dtype, on the device."""
-    keys = iter(jax.random.split(key, 32))
+    keys = iter(jax.random.split(key, 40))
     backend = Backend(
         jnp,
         lambda shape: jax.random.normal(next(keys), shape),

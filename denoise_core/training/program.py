@@ -34,14 +34,19 @@ class Program:
         layout.check(config)
         config = dataclasses.replace(config, microbatches=layout.microbatches(config))
         self.config, self.layout, self.task = config, layout, config.task()
+        cpu = layout.devices[0].platform == "cpu"
+        # It runs once, and a CPU takes four times as long to compile it in full.
+        hasty = {"xla_backend_optimization_level": 1}
+        self.init = jax.jit(
+            self._init, out_shardings=layout.replicated, compiler_options=hasty if cpu else None
+        )
         # The default order of operations on a CPU needs a fifth more memory, and is no faster.
         frugal = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-        self.init = jax.jit(self._init, out_shardings=layout.replicated)
         self.run = jax.jit(
             self._run,
             donate_argnums=0,
             out_shardings=layout.replicated,
-            compiler_options=frugal if layout.devices[0].platform == "cpu" else None,
+            compiler_options=frugal if cpu else None,
         )
 
     def denoiser(self, state: State) -> Params:

@@ -66,7 +66,8 @@ def distance(kind: str, denoised: Images, batch: Batch) -> Array:
     error = denoised - batch.clean
     if kind == "psnr":
         # Without a floor, flat and nearly clean crops would take all the weight.
-        floor = 0.05 * (batch.noisy - batch.clean) ** 2 + 1e-5
+        stated = batch.noise.variance(batch.clean) if batch.noise else 0
+        floor = 0.05 * jnp.where(stated > 0, stated, (batch.noisy - batch.clean) ** 2) + 1e-5
         return jnp.log(jnp.mean(error**2 + floor, (1, 2, 3))).mean()
     return jnp.mean(jnp.abs(error) if kind == "l1" else error**2 / 2)
 

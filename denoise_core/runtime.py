@@ -10,8 +10,8 @@ def quiet_libraries() -> None:
     """Keeps libraries' notices off the terminal. Call it before importing them."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # As importing JAX leaves it.
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
-    for name in ("absl", "pyvips"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("pyvips").setLevel(logging.ERROR)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises.
 
 
 def cache_compilations() -> None:

@@ -9,7 +9,6 @@ config = AdversarialConfig(
     discriminator=PatchGAN(width=1),
     data=Data(crop=32, eval_crop=32, train_images=3, crops_per_decode=5, pipeline="resident"),
     noise=Noise(sigma=(5.0, 50.0)),
-    convolutions="stock",
     average=0.9,
     batch_size=4,
     num_steps=6,

@@ -73,7 +73,7 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
 
 def _fading(side: int, backend: Backend) -> Any:
     """A factor below 1, often 0, for all of a crop or for one side of a random line."""
-    down, across, offset, factor = backend.uniform((4, 1, 1, 1)) - 0.5
+    down, across, offset, factor = (backend.uniform((1, 1, 1)) - 0.5 for _ in range(4))
     place = np.linspace(-1, 1, side, dtype=np.float32)[:, None]
     faded = down * place[:, None] + across * place < offset + 0.3
     return backend.xp.where(faded, backend.xp.maximum(factor + 0.3, 0), 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +33,15 @@ def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
 def convolve(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
     default, tuned = (partial(way, geometry=geometry) for way in (_as_xla_does, _on_cpu))
-    return jax.lax.platform_dependent(x, kernel, bias, cpu=tuned, default=default)
+    run: Any = partial(jax.lax.platform_dependent, cpu=tuned, default=default)
+    mesh = jax.typeof(x).sharding.mesh
+    if mesh.size > 1 and mesh.abstract_device.device_kind == "cpu" and len(x) % mesh.size == 0:
+        # Left to itself XLA would gather the batch, since a form mixes its images' indices, and
+        # would sum gradients inside branches, in an order that hosts may disagree on.
+        split, whole = jax.P(mesh.axis_names), jax.P()
+        specs = {"in_specs": (split, whole, whole), "out_specs": split}
+        run = jax.shard_map(run, mesh=mesh, check_vma=False, **specs)
+    return run(x, kernel, bias)
 
 
 def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
@@ -40,9 +49,8 @@ def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Map
 
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    form = cpu_form(kernel.shape, geometry)
-    y = forms.unfused(lambda x, kernel: form(x, kernel, geometry), x.astype(jnp.float32), kernel)
-    return _biased(y, bias).astype(x.dtype)
+    form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
+    return _biased(forms.unfused(form, x.astype(jnp.float32), kernel), bias).astype(x.dtype)
 
 
 def _biased(y: Maps, bias: Bias) -> Maps:

@@ -86,19 +86,18 @@ def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     grid = -(-height // step), -(-width // step)
     pixels = _patches(x.shape[1:3], grid, TILE * stride, geometry._replace(stride=step * stride))
     pixels = pixels.reshape(*grid, TILE, stride, TILE, stride).transpose(2, 4, 0, 1, 3, 5)
-    tiles = _gather(x, pixels, axis=2)
-    taps = kernel.reshape(size, stride, size, stride, -1).swapaxes(1, 2)
+    tiles = _gather(x, pixels.reshape(TILE**2, -1), axis=1)
 
     forward, filters, backward = _transforms(size)
 
     # A transformed kernel is up to nine times as large, and cheaper to make again than to keep.
     @partial(jax.checkpoint, prevent_cse=False)
-    def mix(tiles: Array, taps: Array) -> Array:
-        taps = (filters @ taps.reshape(size**2, -1)).reshape(TILE**2, -1, features)
-        return _product(tiles, taps, kernel.dtype)
+    def mix(tiles: Array, kernel: Kernel) -> Array:
+        taps = kernel.reshape(size, stride, size, stride, -1).swapaxes(1, 2).reshape(size**2, -1)
+        return _product(tiles, (filters @ taps).reshape(TILE**2, -1, features), kernel.dtype)
 
     tiles = (forward @ tiles.reshape(TILE**2, -1)).reshape(TILE**2, len(x) * math.prod(grid), -1)
-    tiles = backward @ mix(tiles, taps).reshape(TILE**2, -1)
+    tiles = backward @ mix(tiles, kernel).reshape(TILE**2, -1)
 
     tiles = tiles.reshape(step, step, len(x), *grid, features).transpose(2, 3, 0, 4, 1, 5)
     return tiles.reshape(len(x), grid[0] * step, -1, features)[:, :height, :width]
@@ -133,11 +132,15 @@ def _patches(
 
 def _gather(x: Maps, pixels: Array, axis: int = 0) -> Array:
     """Each image's pixels at the flat indices `pixels`, with the batch placed at `axis`."""
-    pixels = jnp.repeat(jnp.expand_dims(pixels, axis), len(x), axis)
-    dimensions = jax.lax.GatherDimensionNumbers((pixels.ndim,), (1,), (1,), (0,), (axis,))
-    flat, run = x.reshape(len(x), -1, x.shape[-1]), (1, 1, x.shape[-1])
+    area, shape = x.shape[1] * x.shape[2], [-1] + [1] * (pixels.ndim - axis)
+    pixels, starts = jnp.expand_dims(pixels, axis), area * np.arange(len(x)).reshape(shape)
+    rows = jnp.where(pixels < area, pixels + starts, len(x) * area)
+    # Flat indices and no collapsed axis: for any other gradient, XLA first copies the operand.
+    dimensions = jax.lax.GatherDimensionNumbers((1, 2), (), (0,))
     gather = partial(jax.lax.gather, mode="fill", fill_value=0)
-    return unfused(lambda flat: gather(flat, pixels[..., None], dimensions, run), flat)
+    flat, at, run = x.reshape(-1, x.shape[-1]), rows.reshape(-1, 1), (1, x.shape[-1])
+    taken = unfused(lambda flat: gather(flat, at, dimensions, run).reshape(len(at), -1), flat)
+    return taken.reshape(*rows.shape, -1)
 
 
 def _multiply(x: Maps, matrix: Array) -> Maps:

@@ -109,7 +109,8 @@ def time_step(
     config: Config, layout: Layout, repeats: int, trace: str | None = None
 ) -> dict[str, Any]:
     """Times the step on batches that are already on the devices."""
-    program, batches = Program(config, layout), random_batches(config, layout)
+    program = Program(config, layout)
+    config, batches = program.config, random_batches(program.config, layout)
     state = jax.block_until_ready(program.init())
     start = time.perf_counter()
     compiled = program.run.lower(state, batches, 0, 1).compile()

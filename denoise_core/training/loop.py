@@ -61,8 +61,8 @@ class Run:
     """The loop's state. Making one checks all input, and neither compiles the step nor writes."""
 
     def __init__(self, config: Config, workdir: Workdir, layout: Layout) -> None:
-        self.config, self.workdir, self.layout = config, workdir, layout
         self.program = Program(config, layout)
+        self.config, self.workdir, self.layout = self.program.config, workdir, layout
         self.dataset, held_out = open_datasets(config.data)
         self.validation = Validation(held_out, config, layout)
 

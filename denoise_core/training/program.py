@@ -1,6 +1,5 @@
 """A task, compiled: what the trainer runs is what the benchmark times."""
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -32,7 +31,7 @@ class Program:
 
     def __init__(self, config: Config, layout: Layout) -> None:
         layout.check(config)
-        config = dataclasses.replace(config, microbatches=layout.microbatches(config))
+        config = layout.fitted(config)
         self.config, self.layout, self.task = config, layout, config.task()
         cpu = layout.devices[0].platform == "cpu"
         # It runs once, and a CPU takes four times as long to compile it in full.
@@ -92,4 +91,6 @@ class Program:
 
         names = step.eval_shape(state, count)[1]
         empty = {name: jnp.zeros(len(batches.clean)) for name in names}
+        if len(batches.clean) == 1:
+            return body(jnp.zeros_like(count), (state, empty))
         return jax.lax.fori_loop(jnp.zeros_like(count), count, body, (state, empty))

@@ -1,5 +1,6 @@
 """Data parallelism: the state is replicated, and the batch is split over one mesh axis."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,15 +22,17 @@ class Layout:
         self.replicated = NamedSharding(mesh, PartitionSpec())
         self.batches = NamedSharding(mesh, PartitionSpec(None, "data"))  # (steps, batch, ...)
 
-    def microbatches(self, config: Config) -> int:
-        """How many parts a batch is taken in."""
-        if config.microbatches or self.devices[0].platform != "cpu":
-            return config.microbatches or 1
-        each, fit = (
-            max(1, config.batch_size // len(self.devices)),
-            CACHED_PIXELS // config.data.crop**2,
-        )
-        return each // max(n for n in range(1, max(1, fit) + 1) if each % n == 0)
+    def fitted(self, config: Config) -> Config:
+        """The config with microbatches and steps for each dispatch that suit the devices."""
+        parts, steps = config.microbatches, config.steps_per_dispatch
+        if self.devices[0].platform == "cpu":
+            if config.convolutions == "stock":
+                steps = 1  # Inside any loop, XLA's own gradients run twenty times slower.
+            elif not parts:
+                each = config.batch_size // len(self.devices)
+                fit = max(1, CACHED_PIXELS // config.data.crop**2)
+                parts = each // max(n for n in range(1, fit + 1) if each % n == 0)
+        return dataclasses.replace(config, microbatches=parts or 1, steps_per_dispatch=steps)
 
     def check(self, config: Config) -> None:
         """Refuses a batch that the devices cannot share equally."""

@@ -73,6 +73,14 @@ def test_camera_noise_is_quantized_and_correlated(pipeline):
 
 
 @both
+def test_overstated_noise_is_weaker_than_its_law(pipeline):
+    changes = {"noise__variety__overstated": 1.0, "noise__clip": False}
+    noisy, clean, law = batches(tiny(data__pipeline=pipeline, **changes))
+    ratios = ((noisy - clean) / law.read).std((2, 3, 4))
+    assert ratios.min() < 0.3 < ratios.max() < 1.05
+
+
+@both
 def test_pairs_are_cut_and_turned_alike(pipeline, folder, tmp_path):
     shutil.copytree(folder, tmp_path / "pairs" / "clean")
     (tmp_path / "pairs" / "noisy").mkdir()

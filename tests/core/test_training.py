@@ -68,7 +68,7 @@ def test_bad_input_ends_in_one_message(
     shutil.copytree(folder, tmp_path / "broken")
     (tmp_path / "broken" / "1.png").write_bytes((folder / "1.png").read_bytes()[:900])
     before = contents(tmp_path)
-    monkeypatch.setattr(Program, "_run", None)  # So nothing can be compiled.
+    monkeypatch.setattr(Program, "_run", lambda *_: pytest.fail("the step was compiled"))
     words = [f"--config={TINY}", f"--workdir={tmp_path}/new", *flags.format(tmp=tmp_path).split()]
     with pytest.raises(SystemExit, match="1"):
         launch.main(QUICK, "quick", words)
@@ -170,7 +170,7 @@ def one_step(config):
 
 
 def test_accumulation_and_rematerialization_keep_the_gradient():
-    plain = {"model__dropout": False, "steps_per_dispatch": 1}
+    plain = {"model__dropout": False, "convolutions": "stock", "steps_per_dispatch": 1}
     (start, whole, loss), (_, parts, same) = (
         one_step(tiny(**plain, **extra)) for extra in ({}, {"microbatches": 2, "remat": True})
     )
@@ -193,7 +193,8 @@ def traced(name, **changes):
     changes |= {"model.width": 8, "model.blocks": 1, "data.crop": 32, "batch_size": 8}
     config = replace(read_config(ROOT / "configs" / f"{name}.py"), changes)
     program = Program(config, Layout())
-    return program.run.trace(program.abstract_state(), random_batches(config, Layout()), 0, 1)
+    batches = random_batches(program.config, Layout())
+    return program.run.trace(program.abstract_state(), batches, 0, 1)
 
 
 @pytest.mark.parametrize("name", ["div2k", "bsd500"])
@@ -202,12 +203,16 @@ def test_the_step_lowers_for_accelerators_to_their_own_convolutions(name):
     for platform in ("tpu", "cuda"):
         text = step.lower(lowering_platforms=(platform,)).as_text()
         assert re.search("stablehlo.convolution.*bf16", text)
-        assert "tensor<36x36xf32>" not in text  # Winograd's transform.
+        assert not re.search("dot_general.*tensor<36x36xf32>", text)  # Winograd's transform.
 
 
 @pytest.mark.parametrize("convolutions", ["tuned", "stock"])
 @pytest.mark.parametrize("name", ["div2k", "bsd500"])
 def test_devices_exchange_gradients_and_never_the_batch(name, convolutions):
     text = traced(name, convolutions=convolutions).lower().compile().as_text()
-    assert "all-reduce" in text
     assert not re.findall("all-gather|all-to-all|collective-permute", text)
+    summing = [body.split()[0] for body in text.split("\n\n") if " all-reduce(" in body]
+    branches = re.findall(r"%[\w.]+", " ".join(re.findall("branch_computations={.*?}", text)))
+    assert summing
+    assert not set(summing) & set(branches)
+    assert not re.findall(r" convolution\(.*/while/", text)  # There it is twenty times slower.

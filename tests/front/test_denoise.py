@@ -31,6 +31,19 @@ def test_correlated_noise_goes_too():
     assert psnr(denoise(image), COLOUR, 255) > psnr(image, COLOUR, 255) + 3
 
 
+@pytest.mark.parametrize("sigma", [10, 25, 50])
+@pytest.mark.parametrize("clean", [COLOUR, GREY, np.full((64, 64, 3), (200, 180, 90), np.uint8)])
+def test_overstated_noise_smooths_and_paints_no_pattern(clean, sigma):
+    rightly = denoise(noisy(clean, sigma), noise=sigma)
+    assert psnr(denoise(clean, noise=sigma), clean + 1e-3) > psnr(rightly, clean) - 1
+
+
+def test_a_region_without_noise_stays_flat():
+    image = noisy(COLOUR, 25)
+    image[:96] = 200, 180, 90
+    assert abs(denoise(image)[:80].astype(int) - image[:80]).max() <= 3
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (7, 5), (1, 40, 3), (9, 8, 1), (321, 481), (2, 9, 9, 4)])
 def test_any_size(shape):
     image = noisy(np.full(shape, 100, np.uint8), 10)

@@ -2,7 +2,8 @@
 
     python scripts/compare_training.py [--batch-sizes 1,16] [--stock]
 
-Each setting has a process of its own, so that its peak memory is its own.
+Each setting has a process of its own, so that its peak memory is its own. They take turns, so that
+a machine whose speed drifts treats them alike.
 """
 
 import argparse
@@ -14,8 +15,9 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 WORK = {"div2k": (1, 3, 256), "bsd500": (20, 1, 48)}  # Batch, channels and crop.
@@ -23,19 +25,39 @@ DTYPES = "float32", "bfloat16"
 MODES = "eager", "channels-last", "compiled"  # Each includes the one before, and fused Adam.
 
 
-def ours(name: str, batch: int, dtype: str, convolutions: str) -> tuple[float, float]:
-    """The seconds of a step, and the peak megabytes."""
+class Runner(NamedTuple):
+    """A setting that is ready to be timed."""
+
+    work: Callable[[], Any]
+    steps: int  # In one call of `work`.
+    peak_bytes: Callable[[], int]
+
+
+def ours(name: str, batch: int, dtype: str, convolutions: str) -> Runner:
+    """The trainer's own compiled step, on one device."""
+    import jax
+
     from denoise_core.config_files import read_config, replace
-    from denoise_core.training.benchmark import measure
+    from denoise_core.training.benchmark import peak_bytes, random_batches
+    from denoise_core.training.program import Program
+    from denoise_core.training.sharding import Layout
 
     _, channels, crop = WORK[name]
     changes = {"batch_size": batch, "dtype": dtype, "convolutions": convolutions}
-    changes |= {"data.channels": channels, "data.crop": crop}
-    result = measure(replace(read_config(f"{CONFIGS}/{name}.py"), changes), devices=1, repeats=2)
-    return result["step_seconds"], result["peak_megabytes"]
+    changes |= {"data.channels": channels, "data.crop": crop, "steps_per_dispatch": 8}
+    layout = Layout(jax.devices()[:1])
+    program = Program(replace(read_config(f"{CONFIGS}/{name}.py"), changes), layout)
+    state, batches = program.init(), random_batches(program.config, layout)
+    steps = program.config.steps_per_dispatch
+
+    def work() -> None:
+        nonlocal state
+        state, _ = jax.block_until_ready(program.run(state, batches, 0, steps))
+
+    return Runner(work, steps, lambda: peak_bytes(layout.devices[0]))
 
 
-def theirs(name: str, batch: int, dtype: str, mode: str) -> tuple[float, float]:
+def theirs(name: str, batch: int, dtype: str, mode: str) -> Runner:
     """The same for PyTorch. On a GPU every mode runs as a CUDA graph, and float32 may use TF32."""
     import torch
     import torch_peer as peer
@@ -58,8 +80,8 @@ def theirs(name: str, batch: int, dtype: str, mode: str) -> tuple[float, float]:
     step = make(*networks, capturable=gpu)
     images = [torch.rand(batch, channels, crop, crop).to(memory_format=layout) for _ in range(2)]
     if not gpu:
-        seconds = median_seconds(lambda: step(*images))
-        return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+        usage = partial(resource.getrusage, resource.RUSAGE_SELF)
+        return Runner(lambda: [step(*images) for _ in range(2)], 2, lambda: usage().ru_maxrss << 10)
 
     with torch.cuda.stream(torch.cuda.Stream()):  # Capture needs a warmup on another stream.
         for _ in range(3):
@@ -73,7 +95,7 @@ def theirs(name: str, batch: int, dtype: str, mode: str) -> tuple[float, float]:
             graph.replay()
         torch.cuda.synchronize()
 
-    return median_seconds(replay) / 16, torch.cuda.max_memory_allocated() / 1e6
+    return Runner(replay, 16, torch.cuda.max_memory_allocated)
 
 
 def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
@@ -86,24 +108,41 @@ def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     return statistics.median(times[2:])
 
 
-def alone(function: Callable[..., Any], *args: Any) -> Any:
-    """Calls a function in a new process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
+@cache
+def warm(side: Callable[..., Runner], *setting: Any) -> Runner:
+    """The setting of this process, compiled and run once."""
+    runner = side(*setting)
+    runner.work()
+    return runner
 
 
-def compare(name: str, batch: int, stock: bool) -> None:
+def turn(*setting: Any) -> tuple[float, float]:
+    """The seconds of a step, and the peak megabytes."""
+    runner = warm(*setting)
+    start = time.perf_counter()
+    runner.work()
+    return (time.perf_counter() - start) / runner.steps, runner.peak_bytes() / 1e6
+
+
+def compare(name: str, batch: int, stock: bool, rounds: int) -> None:
     """Prints a Markdown table."""
-    print(f"\n{name}, batch {batch}\n\n| Setting | Seconds | Peak MB |\n|---|---|---|")
     settings: list[Any] = [(ours, "float32", "stock")] * stock
     for dtype in DTYPES:
         settings += [(ours, dtype, "tuned"), *((theirs, dtype, mode) for mode in MODES)]
+    pools = {s: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for s in settings}
+    turns = [
+        [pool.submit(turn, s[0], name, batch, *s[1:]).result() for s, pool in pools.items()]
+        for _ in range(rounds)
+    ]
+    print(f"\n{name}, batch {batch}\n\n| Setting | Seconds | Range | Peak MB |\n|---|---|---|---|")
     best: dict[Any, float] = {}
-    for side, dtype, mode in settings:
-        seconds, peak = alone(side, name, batch, dtype, mode)
+    for (side, dtype, mode), results in zip(settings, zip(*turns, strict=True), strict=True):
+        pools[side, dtype, mode].shutdown()
+        times, peaks = zip(*results, strict=True)
+        seconds = statistics.median(times)
         best[side, dtype] = min(seconds, best.get((side, dtype), seconds))
-        label = "JAX" if side is ours else "PyTorch"
-        print(f"| {label}, {dtype}, {mode} | {seconds:.3g} | {peak:.0f} |", flush=True)
+        label = f"{'JAX' if side is ours else 'PyTorch'}, {dtype}, {mode}"
+        print(f"| {label} | {seconds:.3g} | {min(times):.3g}-{max(times):.3g} | {peaks[-1]:.0f} |")
     overall = [min(best[side, dtype] for dtype in DTYPES) for side in (theirs, ours)]
     print(f"\nfloat32: {best[theirs, 'float32'] / best[ours, 'float32']:.2f} times PyTorch")
     print(f"any precision: {overall[0] / overall[1]:.2f} times PyTorch")
@@ -114,6 +153,8 @@ if __name__ == "__main__":
     parser.add_argument("--configs", default=",".join(WORK))
     parser.add_argument("--batch-sizes", default="0", help="0, the default, is the paper's")
     parser.add_argument("--stock", action="store_true", help="also time XLA's own convolutions")
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The processes share a GPU.
     for name, size in itertools.product(args.configs.split(","), args.batch_sizes.split(",")):
-        compare(name, int(size) or WORK[name][0], args.stock)
+        compare(name, int(size) or WORK[name][0], args.stock, args.rounds)

@@ -124,7 +124,7 @@ def time_step(
     count = dispatch_length(config, _seconds(partial(dispatch, 1)))
     count = dispatch_length(config, _seconds(partial(dispatch, count)) / count)
     times = [_seconds(partial(dispatch, count)) / count for _ in range(repeats)]
-    step_seconds, peak = float(np.median(times)), _peak_bytes(layout.devices[0])
+    step_seconds, peak = float(np.median(times)), peak_bytes(layout.devices[0])
     if trace:
         with jax.profiler.trace(trace, create_perfetto_trace=True):
             _seconds(partial(dispatch, min(count, 3)))
@@ -142,7 +142,7 @@ def time_step(
     }
 
 
-def _peak_bytes(device: Any) -> int:
+def peak_bytes(device: Any) -> int:
     """Of an accelerator's allocator, or on a CPU of the whole process."""
     process = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+from typing import Any
 
 import jax
 
@@ -10,8 +12,17 @@ def quiet_libraries() -> None:
     """Keeps libraries' notices off the terminal. Call it before importing them."""
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # As importing JAX leaves it.
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It announces itself, and reads no data.
     logging.getLogger("pyvips").setLevel(logging.ERROR)
-    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises.
+    for name in "absl", "asyncio":  # Orbax logs the errors that it raises.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    sys.unraisablehook = _report_unraisable
+
+
+def _report_unraisable(failure: Any) -> None:
+    # After a failed save, which is reported, TensorStore's other writes find their loop gone.
+    if str(failure.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(failure)
 
 
 def cache_compilations() -> None:

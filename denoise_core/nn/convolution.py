@@ -39,8 +39,8 @@ def convolve(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
         # Left to itself XLA would gather the batch, since a form mixes its images' indices, and
         # would sum gradients inside branches, in an order that hosts may disagree on.
         split, whole = jax.P(mesh.axis_names), jax.P()
-        specs = {"in_specs": (split, whole, whole), "out_specs": split}
-        run = jax.shard_map(run, mesh=mesh, check_vma=False, **specs)
+        inputs = split, whole, whole
+        run = jax.shard_map(run, mesh=mesh, in_specs=inputs, out_specs=split, check_vma=False)
     return run(x, kernel, bias)
 
 
@@ -49,8 +49,9 @@ def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Map
 
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    form = partial(cpu_form(kernel.shape, geometry), geometry=geometry)
-    return _biased(forms.unfused(form, x.astype(jnp.float32), kernel), bias).astype(x.dtype)
+    form = cpu_form(kernel.shape, geometry)
+    y = forms.unfused(lambda x, kernel: form(x, kernel, geometry), x.astype(jnp.float32), kernel)
+    return _biased(y, bias).astype(x.dtype)
 
 
 def _biased(y: Maps, bias: Bias) -> Maps:

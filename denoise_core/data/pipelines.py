@@ -2,7 +2,7 @@
 
 import dataclasses
 import importlib.util
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 
 from denoise_core.config import Config, require
 from denoise_core.data import resident
@@ -23,7 +23,7 @@ def choose_pipeline(config: Config) -> Config:
 
 def batches(
     dataset: Dataset, config: Config, layout: Layout, spans: Iterable[range]
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """For each of consecutive spans of steps, a (steps_per_dispatch, batch_size, ...) stack."""
     if config.data.pipeline == "resident":
         return resident.batches(dataset, config, layout, spans)

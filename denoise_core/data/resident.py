@@ -1,6 +1,6 @@
 """The resident pipeline: the images stay on the device, which crops them and adds the noise."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -19,7 +19,7 @@ MAX_BYTES = 16 * 2**30
 
 def batches(
     dataset: Dataset, config: Config, layout: Layout, spans: Iterable[range]
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """For each span of steps, `steps_per_dispatch` batches from its first step on."""
     crop = config.data.crop
     tops = np.cumsum([0, *dataset.sizes[:, 0]])

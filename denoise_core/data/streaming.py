@@ -7,7 +7,7 @@ and the slot: a host reads only its own slots, and a resumed run only its curren
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -81,7 +81,7 @@ def examples(plan: Plan, config: Config, slots: range, start: int) -> Any:
         )
         backend = Backend(
             tf.experimental.numpy,
-            lambda shape: tf.random.stateless_normal(shape, next(seeds)),
+            lambda shape: _normal(shape, next(seeds)),
             lambda shape: tf.random.stateless_uniform(shape, next(seeds)),
         )
         crop = tf.cast(crop, tf.float32) / (255 if dataset.dtype is np.uint8 else 1)
@@ -102,9 +102,14 @@ def examples(plan: Plan, config: Config, slots: range, start: int) -> Any:
     )
 
 
+def _normal(shape: Any, seed: Any) -> Any:
+    """White noise, in two thirds of the time of TensorFlow's own."""
+    return 2**0.5 * tf.math.erfinv(tf.random.stateless_uniform(shape, seed, 2**-23 - 1, 1))
+
+
 def batches(
     dataset: Dataset, config: Config, layout: Layout, spans: Iterable[range]
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     """For each of consecutive spans of steps, its batches, padded to `steps_per_dispatch`."""
     stream, slots = None, layout.local_slots(config.batch_size)
     for span in spans:

@@ -59,7 +59,8 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
     overstated = backend.uniform((1, 1, 1)) < variety.overstated if variety.overstated else False
     if variety.overstated:
         unit *= xp.where(overstated, _fading(clean.shape[0], backend), 1)
-    noisy = clean + NoiseModel(shot, read).std(clean) * unit
+    std = NoiseModel(shot, read).std(clean) if any(bounds(settings.shot)) else read
+    noisy = clean + std * unit
     if settings.clip:
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
     if variety.camera:

@@ -47,6 +47,7 @@ def train(config: Config, workdir: epath.PathLike, layout: Layout | None = None)
                 run.advance(caught)
                 run.checkpoints.wait()
         finally:
+            run.batches.close()  # As Python exits, tf.data would wait for its threads for ever.
             if run.reporter:
                 run.reporter.close()
         if run.step == config.num_steps:

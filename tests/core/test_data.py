@@ -1,4 +1,5 @@
 import hashlib
+import inspect
 import shutil
 import zipfile
 
@@ -97,6 +98,13 @@ def test_streaming_decodes_once_for_many_crops_even_when_it_starts_late(monkeypa
     config = tiny(data__pipeline="tf.data", data__crops_per_decode=64, steps_per_dispatch=64)
     assert batches(config, first=10**7).clean.shape[:2] == (64, 4)
     assert len(reads) < 64
+
+
+def test_a_run_leaves_no_stream_open_to_hang_the_exit(monkeypatch, tmp_path):
+    streams, start = [], pipelines.batches
+    monkeypatch.setattr(pipelines, "batches", lambda *a: streams.append(start(*a)) or streams[-1])
+    train(tiny(data__pipeline="tf.data"), tmp_path)
+    assert inspect.getgeneratorstate(*streams) == inspect.GEN_CLOSED
 
 
 def test_the_real_div2k_builder_feeds_the_trainer(folder, tmp_path, monkeypatch):

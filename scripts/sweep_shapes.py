@@ -28,7 +28,7 @@ if __name__ == "__main__":
                 config = replace(config, {"discriminator.width": shape[3]})
             seconds = [
                 time_step(
-                    replace(config, {"convolutions": kind, "steps_per_dispatch": 2}), Layout(), 2
+                    replace(config, {"convolutions": kind, "steps_per_dispatch": 8}), Layout(), 3
                 )
                 for kind in ("tuned", "stock")
             ]

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 import torch
-from compare_training import median_seconds
 from skimage import data
+from timing import median_seconds
 from torch_peer import FFDNet
 
 from denoise_jax import denoise

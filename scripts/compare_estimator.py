@@ -7,8 +7,8 @@ import sys
 from functools import partial
 
 import numpy as np
-from compare_training import median_seconds
 from skimage.restoration import estimate_sigma  # Needs PyWavelets.
+from timing import median_seconds
 
 from denoise_core.data.images import to_unit
 from denoise_core.data.sources import folder_examples

@@ -12,12 +12,13 @@ import multiprocessing
 import os
 import resource
 import statistics
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from timing import seconds_of
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 WORK = {"div2k": (1, 3, 256), "bsd500": (20, 1, 48)}  # Batch, channels and crop.
@@ -98,16 +99,6 @@ def theirs(name: str, batch: int, dtype: str, mode: str) -> Runner:
     return Runner(replay, 16, torch.cuda.max_memory_allocated)
 
 
-def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
-    """After two runs to warm up."""
-    times = []
-    for _ in range(2 + repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[2:])
-
-
 @cache
 def warm(side: Callable[..., Runner], *setting: Any) -> Runner:
     """The setting of this process, compiled and run once."""
@@ -119,9 +110,7 @@ def warm(side: Callable[..., Runner], *setting: Any) -> Runner:
 def turn(*setting: Any) -> tuple[float, float]:
     """The seconds of a step, and the peak megabytes."""
     runner = warm(*setting)
-    start = time.perf_counter()
-    runner.work()
-    return (time.perf_counter() - start) / runner.steps, runner.peak_bytes() / 1e6
+    return seconds_of(runner.work) / runner.steps, runner.peak_bytes() / 1e6
 
 
 def compare(name: str, batch: int, stock: bool, rounds: int) -> None:

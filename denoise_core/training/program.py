@@ -91,6 +91,6 @@ class Program:
 
         names = step.eval_shape(state, count)[1]
         empty = {name: jnp.zeros(len(batches.clean)) for name in names}
-        if len(batches.clean) == 1:
+        if len(batches.clean) == 1:  # No loop, which `Layout.fitted` relies on.
             return body(jnp.zeros_like(count), (state, empty))
         return jax.lax.fori_loop(jnp.zeros_like(count), count, body, (state, empty))

@@ -4,6 +4,7 @@ import shutil
 
 import jax
 import numpy as np
+import optax
 import pytest
 from etils import epath
 from PIL import Image
@@ -16,7 +17,7 @@ from denoise_core.training import launch, loop
 from denoise_core.training.benchmark import random_batches
 from denoise_core.training.checkpoints import Checkpoints
 from denoise_core.training.loop import train
-from denoise_core.training.optimizers import schedule
+from denoise_core.training.optimizers import optimizer, schedule
 from denoise_core.training.program import Program
 from denoise_core.training.sharding import Layout
 from denoise_core.training.workdir import Workdir
@@ -216,3 +217,30 @@ def test_devices_exchange_gradients_and_never_the_batch(name, convolutions):
     assert summing
     assert not set(summing) & set(branches)
     assert not re.findall(r" convolution\(.*/while/", text)  # There it is twenty times slower.
+
+
+def test_muon_in_stacks_takes_the_steps_of_muon_on_each_kernel():
+    random, shapes = np.random.default_rng(0), {"a": 4, "b": 6, "c": 4, "first": 4, "last": 6}
+    params, grads = (
+        {
+            name: {"kernel": random.standard_normal((3, 3, 2, n), "f"), "bias": np.ones(n, "f")}
+            for name, n in shapes.items()
+        }
+        for _ in range(2)
+    )
+    config = tiny(optimizer__name="muon", optimizer__weight_decay=0.1)
+    hidden = optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+    plain = optax.contrib.muon(
+        schedule(config),
+        weight_decay=0.1,
+        adam_b1=config.optimizer.beta1,
+        consistent_rms=0.2,
+        muon_weight_dimension_numbers={
+            name: {"kernel": hidden if len(name) == 1 else None, "bias": None} for name in shapes
+        },
+    )
+    ours, theirs = (
+        jax.jit(rule.update)(grads, rule.init(params), params)[0]
+        for rule in (optimizer(config), plain)
+    )
+    assert_close(ours, theirs, 1e-4)

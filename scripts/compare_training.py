@@ -13,7 +13,7 @@ import os
 import resource
 import statistics
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,7 +91,7 @@ def theirs(name: str, batch: int, dtype: str, mode: str) -> Runner:
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         step(*images)
 
-    def replay() -> None:
+    def replay(_kept_alive: Any = (step, images)) -> None:  # The graph holds only their addresses.
         for _ in range(16):
             graph.replay()
         torch.cuda.synchronize()
@@ -119,6 +119,8 @@ def compare(name: str, batch: int, stock: bool, rounds: int) -> None:
     for dtype in DTYPES:
         settings += [(ours, dtype, "tuned"), *((theirs, dtype, mode) for mode in MODES)]
     pools = {s: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for s in settings}
+    # All compile at once, in a turn that is not counted.
+    wait([pool.submit(turn, s[0], name, batch, *s[1:]) for s, pool in pools.items()])
     turns = [
         [pool.submit(turn, s[0], name, batch, *s[1:]).result() for s, pool in pools.items()]
         for _ in range(rounds)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 from denoise_core.colour import dct
 
@@ -40,11 +41,15 @@ def cut(images: Any, side: int = SIDE, budget: int = MAX_BLOCKS) -> Any:
     dense = [2 * (length - side) // side + 2 for length in (height, width)]
     thinning = max(1, math.sqrt(math.prod(dense) / share))
     rows, columns = (
-        _starts(length - side, min(int(count / thinning), share // 2))[:, None] + np.arange(side)
+        _starts(length - side, min(int(count / thinning), share // 2))
         for length, count in zip((height, width), dense, strict=True)
     )
-    blocks = images[:, rows[:, None, :, None], columns[None, :, None, :]]
-    return blocks.reshape(-1, side, side, channels).transpose(0, 3, 1, 2)
+    if isinstance(images, np.ndarray):  # It copies runs of pixels, not one at a time.
+        blocks: Any = sliding_window_view(images, (side, side), (1, 2))[:, rows[:, None], columns]
+    else:
+        rows, columns = (starts[:, None] + np.arange(side) for starts in (rows, columns))
+        blocks = jnp.moveaxis(images[:, rows[:, None, :, None], columns[:, None]], -1, 3)
+    return blocks.reshape(-1, channels, side, side)
 
 
 def _starts(last: int, count: int) -> np.ndarray:

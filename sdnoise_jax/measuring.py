@@ -1,10 +1,11 @@
-"""The estimator for NumPy images of any size and dtype, with one compilation and bounded memory."""
+"""The estimator for NumPy images of any size and dtype, in few compilations and bounded memory."""
 
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
+from denoise_core.inference.arrays import is_grey
 from denoise_core.noise import NoiseModel
 from sdnoise_jax import blocks, estimator, spectrum
 
@@ -31,7 +32,7 @@ def measure(stacks: Sequence[np.ndarray]) -> estimator.Fit:
 
 def measure_spectrum(image: np.ndarray, law: NoiseModel | None = None) -> NoiseModel:
     """The spectrum of a (1, h, w, 3) image in [0, 1]; white, if its `law` is given."""
-    grey = bool(np.all(image[..., :2] == image[..., 1:]))
+    grey = is_grey(image)
     blind = law is None and min(image.shape[1:3]) >= spectrum.SIDE
     law = law or measure([image[..., :1] if grey else image]).noise
     if not blind:
@@ -42,7 +43,8 @@ def measure_spectrum(image: np.ndarray, law: NoiseModel | None = None) -> NoiseM
     return jax.device_get(_spectrum(padded, law, grey, present))
 
 
-def _padded(cuts: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.resize(cuts.astype(np.float32), (count, *cuts.shape[1:])), np.arange(count) < len(
-        cuts
-    )
+def _padded(cuts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Repeated up to one of three counts, so that a small image is measured sooner."""
+    count = min(n for n in (most // 8, most * 3 // 8, most) if n >= min(len(cuts), most))
+    padded = cuts.astype(np.float32, copy=False).take(np.arange(count), 0, mode="wrap")
+    return padded, np.arange(count) < len(cuts)

@@ -49,6 +49,11 @@ def _guess(shape: tuple[int, ...]) -> int | None:
     return None
 
 
+def is_grey(image: np.ndarray) -> bool:
+    """Whether all channels, on the last axis, are equal. A few rows tell most colour images."""
+    return all(np.all(part[..., :-1] == part[..., 1:]) for part in (image[..., ::64, :, :], image))
+
+
 def working_range(plane: np.ndarray) -> tuple[float, float]:
     """The value that a network should see as 0, and the span that it should see as 1.
 

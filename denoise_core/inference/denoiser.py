@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from denoise_core.inference.arrays import split_channels, to_dtype, working_range
+from denoise_core.inference.arrays import is_grey, split_channels, to_dtype, working_range
 from denoise_core.inference.bundle import Bundle
 from denoise_core.inference.tiling import corrections
 from denoise_core.noise import NoiseModel
@@ -34,7 +34,7 @@ def denoise_in_place(
     unit /= wide(span)
     # Far outside the range that it was trained on, a network sees a bright spot of a milder kind.
     unit = np.clip(unit, -2, 3, out=unit).astype(np.float32, copy=False)
-    grey = bool(np.all(unit[..., :-1] == unit[..., 1:]))
+    grey = is_grey(unit)
     unit = np.broadcast_to(unit, (*plane.shape[:2], bundle.channels))
     told = bundle.network.measure(unit[None], noise and noise.converted(1 / span, -zero / span))
     for place, correction in corrections(bundle.network, bundle.params, unit, told):

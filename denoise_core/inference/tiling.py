@@ -1,7 +1,10 @@
 """Running a network over an image of any size, in a few fixed shapes and bounded memory."""
 
+import dataclasses
 import itertools
+import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,9 +19,10 @@ from denoise_core.errors import InputError
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
-SIDES = (64, 128, 256, 384, 512)  # Of a tile; so there are at most 25 compilations for a network.
+SIDES = (64, 128, 256, 384, 512, 576, 704)  # Of a tile: at most 49 compilations for a network.
 ALIGNMENT = 16  # Tiles start on the grid of every network's coarsest scale.
 TILES_PER_DISPATCH = 8  # They share one scratch allocation, which is slow to map on a CPU.
+THREADS = 2  # One tile alone leaves cores idle between its layers.
 MAX_WHOLE_PIXELS = 2**22
 
 
@@ -69,21 +73,26 @@ def corrections(
         rows, columns = (cuts(n, network.reach) for n in (height, width))
         at_once = TILES_PER_DISPATCH
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
+    network = network.clone(compute=dataclasses.replace(network.compute, inference=True))
     places = list(itertools.product(rows, columns))
-    for first in range(0, len(places), at_once):
-        group = places[first : first + at_once]
-        tiles = np.zeros(
-            (at_once, len(rows[0].sources), len(columns[0].sources), image.shape[2]), np.float32
-        )
+
+    def correct(group: list[tuple[Cut, Cut]]) -> np.ndarray:
+        shape = at_once, len(rows[0].sources), len(columns[0].sources), image.shape[2]
+        tiles = np.zeros(shape, np.float32)
         for tile, (row, column) in zip(tiles, group, strict=False):
             low, high = column.sources.min(), column.sources.max() + 1
             tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
         try:
-            results = np.asarray(_correct(network, params, tiles, noise, len(group)))
+            return np.asarray(_correct(network, params, tiles, noise, len(group)))
         except FlaxError as error:
             raise InputError(f"the model's weights do not fit its architecture: {error}") from error
-        for result, (row, column) in zip(results, group, strict=False):
-            yield (row.target, column.target), result[row.kept, column.kept]
+
+    count = min(len(places), THREADS * math.ceil(len(places) / (THREADS * at_once)))
+    groups = [places[i::count] for i in range(count)]
+    with ThreadPoolExecutor(THREADS) as pool:
+        for group, results in zip(groups, pool.map(correct, groups), strict=True):
+            for result, (row, column) in zip(results, group, strict=False):
+                yield (row.target, column.target), result[row.kept, column.kept]
 
 
 @partial(jax.jit, static_argnums=0)

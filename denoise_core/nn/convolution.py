@@ -14,6 +14,7 @@ from denoise_core.nn.forms import Geometry, Kernel, Maps
 
 Form = Callable[[Maps, Kernel, Geometry], Maps]
 Bias = Float[Array, " features"] | None
+THIN = 8  # With fewer channels or features, a GPU's matrix units run part empty.
 
 
 def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
@@ -29,11 +30,26 @@ def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
     return forms.gathered
 
 
-@partial(jax.jit, static_argnames="geometry")
-def convolve(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
-    default, tuned = (partial(way, geometry=geometry) for way in (_as_xla_does, _on_cpu))
-    run: Any = partial(jax.lax.platform_dependent, cpu=tuned, default=default)
+def cpu_inference_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
+    """The form that is fastest on a CPU where no gradient is taken."""
+    size, _, channels, features = kernel_shape
+    if geometry.stride > 1 or geometry.reflect or features < 8 or min(channels, features) > 192:
+        return cpu_form(kernel_shape, geometry)
+    return forms.rowwise if size == 3 and min(channels, features) >= 64 else forms.widened
+
+
+@partial(jax.jit, static_argnames=("geometry", "inference"))
+def convolve(
+    x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, inference: bool = False
+) -> Maps:
+    """Convolves in a tuned form where the program is compiled for a CPU or a GPU."""
+    form = (cpu_inference_form if inference else cpu_form)(kernel.shape, geometry)
+    ways = {"cpu": partial(_on_cpu, geometry=geometry, form=form)}
+    if geometry.stride == 1 and len(kernel) > 3 and min(kernel.shape[2:]) < THIN:
+        ways["cuda"] = partial(_plainly, geometry=geometry, form=forms.folded)
+    run: Any = partial(
+        jax.lax.platform_dependent, default=partial(_plainly, geometry=geometry), **ways
+    )
     mesh = jax.typeof(x).sharding.mesh
     if mesh.size > 1 and mesh.abstract_device.device_kind == "cpu" and len(x) % mesh.size == 0:
         # Left to itself XLA would gather the batch, since a form mixes its images' indices, and
@@ -44,13 +60,17 @@ def convolve(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
     return run(x, kernel, bias)
 
 
-def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    return _biased(forms.stock(x, kernel, geometry), bias)
+def _plainly(
+    x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, form: Form = forms.stock
+) -> Maps:
+    return _biased(form(x, kernel, geometry), bias)
 
 
-def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
-    form = cpu_form(kernel.shape, geometry)
-    y = forms.unfused(lambda x, kernel: form(x, kernel, geometry), x.astype(jnp.float32), kernel)
+def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, form: Form) -> Maps:
+    if form in (forms.rowwise, forms.widened):  # They gather nothing, and gain by being fused.
+        y = form(x.astype(jnp.float32), kernel.astype(jnp.float32), geometry)
+    else:
+        y = forms.unfused(lambda x, k: form(x, k, geometry), x.astype(jnp.float32), kernel)
     return _biased(y, bias).astype(x.dtype)
 
 
@@ -70,6 +90,7 @@ class Conv(nn.Module):
     use_bias: bool = True
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
     tuned: bool = True
+    inference: bool = False
 
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
@@ -78,4 +99,6 @@ class Conv(nn.Module):
         padding = (self.size - 1) // 2 if self.padding is None else self.padding
         geometry = Geometry(self.stride, padding, self.reflect, self.transposed)
         bias = self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else None
-        return (convolve if self.tuned else _as_xla_does)(x, kernel, bias, geometry)
+        if not self.tuned:
+            return _plainly(x, kernel, bias, geometry)
+        return convolve(x, kernel, bias, geometry, self.inference)

@@ -23,6 +23,8 @@ Kernel = Float[Array, "k k c features"]
 POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)
 TILE = len(POINTS) + 1
 
+_convolve = partial(jax.lax.conv_general_dilated, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
 
 class Geometry(NamedTuple):
     """How a square kernel moves over a feature map."""
@@ -48,9 +50,33 @@ def stock(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
         pads = len(kernel) - 1 - padding, stride - 1 + padding
     elif reflect:
         x, pads = jnp.pad(x, ((0, 0), pads, pads, (0, 0)), "reflect"), (0, 0)
-    return jax.lax.conv_general_dilated(
-        x, kernel, strides, (pads, pads), dilation, dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
+    return _convolve(x, kernel, strides, (pads, pads), dilation)
+
+
+def widened(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """XLA's own, filled up to a multiple of 32 features, which a CPU computes fastest."""
+    features = kernel.shape[-1]
+    kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, 0), (0, -features % 32)))
+    return stock(x, kernel, geometry)[..., :features]
+
+
+def folded(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Takes a kernel's columns as more of its few channels or features, to fill a GPU's units."""
+    size, _, channels, features = kernel.shape
+    width, pads = geometry.output(x, size)[1], (geometry.padding, geometry.padding)
+    x = jnp.pad(x, ((0, 0), pads, pads, (0, 0)), "reflect" if geometry.reflect else "constant")
+
+    def down_columns(x: Maps, kernel: Array) -> Maps:
+        spare = [(0, -n % 8) for n in kernel.shape[1:]]
+        x, kernel = jnp.pad(x, [(0, 0)] * 3 + spare[:1]), jnp.pad(kernel, [(0, 0), *spare])
+        return stock(x, kernel[:, None], Geometry(1, 0))
+
+    if channels < features:
+        x = jnp.concatenate([x[:, :, j : j + width] for j in range(size)], -1)
+        return down_columns(x, kernel.reshape(size, -1, features))[..., :features]
+    y = down_columns(x, kernel.swapaxes(1, 2).reshape(size, channels, -1))
+    shares = [y[:, :, j : j + width, j * features : (j + 1) * features] for j in range(size)]
+    return jnp.stack(shares).sum(0)
 
 
 def gathered(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
@@ -88,7 +114,7 @@ def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     pixels = pixels.reshape(*grid, TILE, stride, TILE, stride).transpose(2, 4, 0, 1, 3, 5)
     tiles = _gather(x, pixels.reshape(TILE**2, -1), axis=1)
 
-    forward, filters, backward = _transforms(size)
+    forward, filters, backward = (np.kron(m, m) for m in _transforms(size))
 
     # A transformed kernel is up to nine times as large, and cheaper to make again than to keep.
     @partial(jax.checkpoint, prevent_cse=False)
@@ -96,11 +122,32 @@ def winograd(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
         taps = kernel.reshape(size, stride, size, stride, -1).swapaxes(1, 2).reshape(size**2, -1)
         return _product(tiles, (filters @ taps).reshape(TILE**2, -1, features), kernel.dtype)
 
-    tiles = (forward @ tiles.reshape(TILE**2, -1)).reshape(TILE**2, len(x) * math.prod(grid), -1)
-    tiles = backward @ mix(tiles, kernel).reshape(TILE**2, -1)
+    tiles = jnp.matmul(forward, tiles.reshape(TILE**2, -1))
+    tiles = mix(tiles.reshape(TILE**2, len(x) * math.prod(grid), -1), kernel)
+    tiles = jnp.matmul(backward, tiles.reshape(TILE**2, -1))
 
     tiles = tiles.reshape(step, step, len(x), *grid, features).transpose(2, 3, 0, 4, 1, 5)
     return tiles.reshape(len(x), grid[0] * step, -1, features)[:, :height, :width]
+
+
+def rowwise(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
+    """Winograd's filtering down the columns alone: four rows from six one-row convolutions.
+
+    It saves half the products, not three quarters, but moves far less memory and needs no gather.
+    """
+    (height, width), step = geometry.output(x, len(kernel)), TILE + 1 - len(kernel)
+    forward, filters, backward = _transforms(len(kernel))
+    pads, count = (geometry.padding, geometry.padding), -(-height // step)
+    x = jnp.pad(x, ((0, 0), (pads[0], pads[1] + -height % step), (0, 0), (0, 0)))
+    rows = [x[:, i::step][:, :count] for i in range(TILE)]
+    taps = jnp.einsum("ti,ijcf->tjcf", filters, kernel)
+
+    def product(t: int) -> Maps:
+        mixed: Any = sum(forward[t, i] * rows[i] for i in np.flatnonzero(abs(forward[t]) > 1e-6))
+        return _convolve(mixed, taps[t, None], (1, 1), ((0, 0), pads))
+
+    y: Any = sum(backward[:, t, None, None] * product(t)[:, :, None] for t in range(TILE))
+    return y.reshape(len(x), count * step, width, -1)[:, :height]
 
 
 def unfused(function: Callable[..., Array], *args: Array) -> Array:
@@ -120,7 +167,7 @@ def _patches(
 
     def along(length: int, count: int) -> Array:
         at = np.arange(count)[:, None] * geometry.stride + np.arange(size)
-        widths, inside = (geometry.padding, at.max()), np.arange(length)
+        widths, inside = (geometry.padding, int(at.max())), np.arange(length)
         if geometry.reflect:
             return jnp.asarray(np.pad(inside, widths, "reflect")[at])
         return jnp.asarray(np.pad(inside, widths, constant_values=length)[at])
@@ -175,10 +222,10 @@ def _contract(axes: str, a: Array, b: Array, dtype: Any) -> Array:
 
 @cache
 def _transforms(size: int) -> tuple[np.ndarray, ...]:
-    """The two-dimensional Toom-Cook matrices for input tiles, kernels and products."""
+    """The Toom-Cook matrices for input tiles, kernels and products."""
 
     def evaluate(terms: int) -> np.ndarray:
         return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
     matrices = np.linalg.inv(evaluate(TILE)).T, evaluate(size), evaluate(TILE + 1 - size).T
-    return tuple(np.kron(m, m).astype(np.float32) for m in matrices)
+    return tuple(m.astype(np.float32) for m in matrices)

@@ -23,6 +23,7 @@ class Compute:
     dtype: str = "float32"  # Of the activations.
     tuned: bool = True  # Allow the tuned convolution forms.
     remat: bool = False  # Recompute each block in the backward pass, to save memory.
+    inference: bool = False  # No gradient will be taken, which suits other forms.
 
 
 class Network(nn.Module):
@@ -38,7 +39,7 @@ class Network(nn.Module):
     @nn.nowrap
     def conv(self, name: str, features: int, size: int = 3, **options: Any) -> Conv:
         """A convolution of this network."""
-        options = {"kernel_init": self.kernel_init, **options}
+        options = {"kernel_init": self.kernel_init, "inference": self.compute.inference, **options}
         return Conv(features, size, tuned=self.compute.tuned, name=name, **options)
 
     @nn.nowrap

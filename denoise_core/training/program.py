@@ -15,6 +15,10 @@ from denoise_core.training.task import Metrics
 
 State = dict[str, Any]
 DISPATCH_SECONDS = 15  # Half the notice that a preemptible machine gives.
+STEP_OPTIONS: dict[str, dict[str, Any]] = {
+    # The default order of operations needs a fifth more memory, and is no faster.
+    "cpu": {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
+}
 
 
 def dispatch_length(config: Config, step_seconds: float) -> int:
@@ -39,13 +43,11 @@ class Program:
         self.init = jax.jit(
             self._init, out_shardings=layout.replicated, compiler_options=hasty if cpu else None
         )
-        # The default order of operations on a CPU needs a fifth more memory, and is no faster.
-        frugal = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
         self.run = jax.jit(
             self._run,
             donate_argnums=0,
             out_shardings=layout.replicated,
-            compiler_options=frugal if cpu else None,
+            compiler_options=STEP_OPTIONS.get(layout.devices[0].platform),
         )
 
     def denoiser(self, state: State) -> Params:

@@ -15,6 +15,8 @@ from denoise_core.nn.forms import Geometry
 CASES = [
     *((forms.winograd, 3, Geometry(1, 1, reflect)) for reflect in (False, True)),
     *((forms.winograd, 4, Geometry(stride, 1)) for stride in (1, 2)),
+    (forms.rowwise, 3, Geometry(1, 1)),
+    (forms.widened, 3, Geometry(1, 1)),
     (forms.gathered, 7, Geometry(1, 3, True)),
     (forms.gathered, 3, Geometry(2, 1)),
     (forms.gathered, 1, Geometry(1, 0)),
@@ -58,6 +60,18 @@ def test_the_chosen_form_matches_lax_at_any_shape(case, shape, features):
     x, kernel = operands(shape, size, features)
     ours, lax = (value_and_gradients(f, geometry, x, kernel) for f in (chosen, forms.stock))
     assert_close(ours, lax, 1e-5)
+
+
+@given(
+    st.sampled_from(CASES),
+    st.tuples(st.integers(1, 2), st.integers(4, 21), st.integers(4, 21), st.sampled_from([3, 64])),
+    st.sampled_from([1, 12, 64]),
+)
+def test_the_form_for_inference_matches_lax_at_any_shape(case, shape, features):
+    _, size, geometry = case
+    x, kernel = operands(shape, size, features)
+    ours = convolve(x, kernel, None, geometry, inference=True)
+    assert_close(ours, forms.stock(x, kernel, geometry), 1e-5)
 
 
 def test_bfloat16_stays_near_float32():

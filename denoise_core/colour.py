@@ -1,5 +1,7 @@
 """Fixed bases for colour and for frequency."""
 
+from typing import Any
+
 import numpy as np
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # BT.601
@@ -8,6 +10,11 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # BT.601
 OPPONENT = (np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])).astype(
     np.float32
 )
+
+
+def mixed(pixels: Any, matrix: Any) -> Any:
+    """`pixels @ matrix` for three channels, without the rounding of an accelerator's products."""
+    return sum(pixels[..., c : c + 1] * matrix[c] for c in range(3))
 
 
 def dct(size: int) -> np.ndarray:

@@ -47,8 +47,9 @@ class Variety:
     gaussian: float = 0.0  # No shot noise.
     unclipped: float = 0.0  # Not clipped.
     sharp: float = 0.0  # The clean image is sharpened.
+    recoloured: float = 0.0  # Its colours are mixed at random.
     grey: float = 0.0  # A grey image held as RGB, with the same noise in each channel.
-    camera: float = 0.0  # Weaker, correlated in space and colour, and half of it JPEG-compressed.
+    camera: float = 0.0  # Weaker, correlated in space and colour, and often JPEG-compressed.
     overstated: float = 0.0  # All or part has less noise than the law that the network is told.
 
 
@@ -133,9 +134,9 @@ class Config:
             require(not zero, f"a log-uniform noise.{key} cannot start at 0")
         require(self.data.scales and min(self.data.scales) > 0, "data.scales must be positive")
         require(self.average < 1, "average is a decay, and must be below 1")
-        variety = self.noise.variety
-        rgb = self.data.channels == 3 or not (variety.sharp or variety.grey or variety.camera)
-        require(rgb, "noise.variety's sharp, grey and camera need data.channels=3")
+        for key in "sharp", "recoloured", "grey", "camera":
+            rgb = self.data.channels == 3 or not values[f"noise.variety.{key}"]
+            require(rgb, f"noise.variety.{key} needs data.channels=3")
         require(self.seed < 2**31, "seed must be below 2**31")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from flax import linen as nn
 from jaxtyping import Array
 
-from denoise_core.colour import OPPONENT
+from denoise_core.colour import OPPONENT, mixed
 from denoise_core.nn.forms import Maps
 from denoise_core.nn.layers import depth_to_space, pad_to_multiple, space_to_depth
 from denoise_core.nn.network import Images, Network
@@ -45,7 +45,7 @@ class CompactUNet(Network):
         below, above = (0.7 * spectrum.overall_std(noise, y)[..., None] for y in (0, 1))
         noisy = noisy - black * below + white * above
         padded = pad_to_multiple(noisy, 1 << len(self.widths))
-        pixels = space_to_depth((padded - 0.5) @ OPPONENT.T)
+        pixels = space_to_depth(mixed(padded - 0.5, OPPONENT.T))
         brightness = _smooth(pixels[..., ::3].mean(-1, keepdims=True)) / 3**0.5 + 0.5
         stds = noise.std(brightness.clip(0, 1))
         unit = noise.variance(0.5).mean(-1, keepdims=True) ** 0.5 + 0.02
@@ -64,7 +64,7 @@ class CompactUNet(Network):
 
         # A floor, since a law that falls to zero in the shadows is not to be trusted that far.
         variance = (stds**2 + 0.05 * noise.variance(0.5)).mean(-1, keepdims=True)
-        predicted = depth_to_space(x * variance**0.5) @ OPPONENT
+        predicted = mixed(depth_to_space(x * variance**0.5), OPPONENT)
         clean = noisy - predicted[:, : noisy.shape[1], : noisy.shape[2]]
         return jnp.where(black | white, clean.clip(0, 1), clean)
 
@@ -90,7 +90,9 @@ class CompactUNet(Network):
     def training_noise(self, noisy: Images, clean: Images, noise: NoiseModel | None) -> NoiseModel:
         """The true spectrum, which a whole image's estimate is closer to than a crop's would be."""
         unknown = NoiseModel(*jnp.zeros((3, len(noisy), 1, 1, 1)))
-        return _for_each(_told, noisy, clean, noise or unknown, jnp.linspace(0, 1, len(noisy)) ** 2)
+        texture = jnp.linspace(0, 1, len(noisy)) ** 2
+        seen = 0.1 ** (jnp.arange(len(noisy)) % 4 / 3)
+        return _for_each(_told, noisy, clean, noise or unknown, texture, seen)
 
 
 def _blind(noisy: Images) -> NoiseModel:
@@ -98,11 +100,11 @@ def _blind(noisy: Images) -> NoiseModel:
     return spectrum.estimate_spectrum(blocks, estimate(noisy), spectrum.is_grey(noisy))
 
 
-def _told(noisy: Images, clean: Images, law: NoiseModel, texture: Array) -> NoiseModel:
+def _told(noisy: Images, clean: Images, law: NoiseModel, texture: Array, seen: Array) -> NoiseModel:
     law, grey = jax.tree.map(jnp.squeeze, law), spectrum.is_grey(noisy)
     blocks, clean_blocks = (cut(images, spectrum.SIDE, 12) for images in (noisy, clean))
     fitted = estimate(noisy, budget=256)
-    measured = spectrum.training_spectrum(blocks, clean_blocks, fitted, grey, texture)
+    measured = spectrum.training_spectrum(blocks, clean_blocks, fitted, grey, texture, seen)
     known = spectrum.white(law, grey)
     return jax.tree.map(lambda a, b: jnp.where(law.variance(1) > 0, a, b), known, measured)
 

@@ -81,14 +81,16 @@ def estimate_spectrum(
 
 
 def training_spectrum(
-    noisy: Blocks, clean: Blocks, law: NoiseModel, grey: Array, texture: Array
+    noisy: Blocks, clean: Blocks, law: NoiseModel, grey: Array, texture: Array, seen: Array
 ) -> NoiseModel:
     """The true spectrum where it is weak, plus a share `texture` of the flattest clean block's.
 
     No estimate tells correlated noise from fine texture. Trained on spectra that confuse the two,
     a network learns to take the spectrum as an upper bound, and to judge the rest by eye.
+    Compression hides colour noise from the flattest blocks, so only a share of it is `seen`.
     """
     power = jnp.quantile(octaves(noisy - clean), 0.2, 0) + texture * octaves(clean).min(0)
+    power *= jnp.where(np.arange(6) < 3, 1, seen)
     gains = power / _variance(law, clean.mean((1, 2, 3))).mean()
     return _spectrum(law, gains, power, gains[0] / _white_gains(grey)[0])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from denoise_core.colour import OPPONENT, dct
+from denoise_core.colour import OPPONENT, dct, mixed
 
 
 def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> tuple[Any, Any]:
@@ -26,14 +26,15 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     # The lens and the same filters soften the scene too, and many pixels magnify it.
     softness = between(0.3, 1.4)
     zoom = xp.where(softness > 0.55, between(1.0, 2.5), xp.ones_like(softness))
-    clean = blurred(scene @ OPPONENT.T, by_component(softness, 1.5 * softness), zoom) @ OPPONENT
+    clean = blurred(mixed(scene, OPPONENT.T), by_component(softness, 1.5 * softness), zoom)
+    clean = mixed(clean, OPPONENT)
 
-    unit = unit @ OPPONENT.T
-    fine = blurred(unit, by_component(between(0.35, 1.0), between(0.4, 3.0)), norm=2)
-    coarse = blurred(unit, by_component(between(1.0, 3.0), between(1.5, 5.0)), norm=2)
-    noise = fine + by_component(between(0.02, 0.4), between(0.05, 1.0)) * coarse
+    unit = mixed(unit, OPPONENT.T)
+    fine = blurred(unit, by_component(between(0.35, 1.1), 4.6 - between(0.6, 4.2)), norm=2)
+    coarse = blurred(unit, by_component(between(1.2, 4.0), between(3.0, 10.0)), norm=2)
+    noise = fine + by_component(between(0.03, 0.4), between(0.1, 1.0)) * coarse
     sigma = between(1.5 / 255, 22 / 255)
-    noise = (noise * by_component(sigma, sigma * between(0.15, 1.2))) @ OPPONENT
+    noise = mixed(noise * by_component(sigma, sigma * between(0.15, 1.0)), OPPONENT)
     # Rising with brightness in raw data, falling after a tone curve.
     noise *= ((abs(clean) + 0.08) / 0.45) ** (1.1 * uniform((1, 1, 1)) - 0.55)
 
@@ -46,7 +47,9 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     noise *= 1 + 0.7 * uniform((1, 1, 1)) * (1 - flat)
 
     noisy = xp.clip(clean + noise, 0, 1)
-    noisy = xp.where(uniform((1, 1, 1)) < 0.5, _compress(noisy, between(0.002, 0.03), xp), noisy)
+    step = between(0.002, 0.03)
+    compressed = _compress(noisy, by_component(step, step * between(1.0, 3.0)), xp)
+    noisy = xp.where(uniform((1, 1, 1)) < 0.6, compressed, noisy)
     return xp.around(xp.clip(noisy, 0, 1) * 255) / 255, clean
 
 
@@ -54,6 +57,13 @@ def sharpened(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     """With an unsharp mask. Resized photographs alone have too little of the finest detail."""
     detail = scene - _blurred(scene, np.full(3, 0.6, np.float32), xp=xp)
     return xp.clip(scene + 2.5 * uniform((1, 1, 1)) * detail, 0, 1)
+
+
+def recoloured(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """In other, often stronger colours: a stain's or a print's channels have little in common."""
+    grey = xp.mean(scene, -1, keepdims=True)
+    tinted = grey * (0.4 + uniform((1, 1, 3)))
+    return xp.clip(tinted + mixed(scene - grey, 3 * uniform((3, 3)) - 1.5), 0, 1)
 
 
 def _blurred(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
@@ -72,8 +82,8 @@ def _compress(image: Any, step: Any, xp: Any) -> Any:
     blocks = blocks[..., None].repeat(3, -1)
     frequency = np.arange(side, dtype=np.float32) % 8
     steps = step * (1 + (frequency[:, None] + frequency)[..., None] / 2)
-    spectrum = _filter(image @ OPPONENT.T, blocks, xp)
-    return _filter(xp.around(spectrum / steps) * steps, blocks.swapaxes(0, 1), xp) @ OPPONENT
+    spectrum = xp.around(_filter(mixed(image, OPPONENT.T), blocks, xp) / steps) * steps
+    return mixed(_filter(spectrum, blocks.swapaxes(0, 1), xp), OPPONENT)
 
 
 def _filter(x: Any, matrices: Any, xp: Any) -> Any:

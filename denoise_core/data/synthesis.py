@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from denoise_core.colour import LUMA
 from denoise_core.config import Noise, Range, bounds
-from denoise_core.data.camera import photograph, sharpened
+from denoise_core.data.camera import photograph, recoloured, sharpened
 from denoise_core.data.images import to_unit
 from denoise_core.noise import NoiseModel
 
@@ -52,6 +52,8 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
     shot, unit = sometimes(variety.gaussian, 0 * shot, shot), backend.normal(clean.shape)
     if variety.sharp:
         clean = sometimes(variety.sharp, sharpened(clean, xp, backend.uniform), clean)
+    if variety.recoloured:
+        clean = sometimes(variety.recoloured, recoloured(clean, xp, backend.uniform), clean)
     if variety.grey:
         grey = backend.uniform((1, 1, 1)) < variety.grey
         clean = xp.where(grey, xp.sum(clean * LUMA, -1, keepdims=True), clean)
@@ -82,10 +84,11 @@ def _fading(side: int, backend: Backend) -> Any:
 
 def synthesize_in_jax(crop: Array, key: PRNGKeyArray, channels: int, settings: Noise) -> Batch:
     """`synthesize` for a crop of any dtype, on the device."""
-    keys = iter(jax.random.split(key, 40))
+    keys = iter(jax.random.split(key, 48))
     backend = Backend(
         jnp,
         lambda shape: jax.random.normal(next(keys), shape),
         lambda shape: jax.random.uniform(next(keys), shape),
     )
-    return synthesize(to_unit(crop), channels, settings, backend)
+    with jax.default_matmul_precision("high"):  # A TPU would round the pixels to 8 bits.
+        return synthesize(to_unit(crop), channels, settings, backend)

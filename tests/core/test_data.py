@@ -74,6 +74,17 @@ def test_camera_noise_is_quantized_and_correlated(pipeline):
 
 
 @both
+def test_recolouring_moves_the_hues_and_stays_in_range(pipeline):
+    plain, changed = (
+        batches(tiny(data__pipeline=pipeline, noise__variety__recoloured=share)).clean
+        for share in (1e-9, 1.0)
+    )
+    assert changed.min() >= 0 and changed.max() <= 1
+    assert abs((changed - plain)[..., 0] - (changed - plain)[..., 2]).mean() > 0.03
+    assert np.corrcoef(plain.mean(-1).ravel(), changed.mean(-1).ravel())[0, 1] > 0.6
+
+
+@both
 def test_overstated_noise_is_weaker_than_its_law(pipeline):
     changes = {"noise__variety__overstated": 1.0, "noise__clip": False}
     noisy, clean, law = batches(tiny(data__pipeline=pipeline, **changes))

@@ -22,7 +22,6 @@ from timing import seconds_of
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 WORK = {"div2k": (1, 3, 256), "bsd500": (20, 1, 48)}  # Batch, channels and crop.
-DTYPES = "float32", "bfloat16"
 MODES = "eager", "channels-last", "compiled"  # Each includes the one before, and fused Adam.
 
 
@@ -113,10 +112,10 @@ def turn(*setting: Any) -> tuple[float, float]:
     return seconds_of(runner.work) / runner.steps, runner.peak_bytes() / 1e6
 
 
-def compare(name: str, batch: int, stock: bool, rounds: int) -> None:
+def compare(name: str, batch: int, dtypes: list[str], stock: bool, rounds: int) -> None:
     """Prints a Markdown table."""
     settings: list[Any] = [(ours, "float32", "stock")] * stock
-    for dtype in DTYPES:
+    for dtype in dtypes:
         settings += [(ours, dtype, "tuned"), *((theirs, dtype, mode) for mode in MODES)]
     pools = {s: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for s in settings}
     # All compile at once, in a turn that is not counted.
@@ -134,7 +133,7 @@ def compare(name: str, batch: int, stock: bool, rounds: int) -> None:
         best[side, dtype] = min(seconds, best.get((side, dtype), seconds))
         label = f"{'JAX' if side is ours else 'PyTorch'}, {dtype}, {mode}"
         print(f"| {label} | {seconds:.3g} | {min(times):.3g}-{max(times):.3g} | {peaks[-1]:.0f} |")
-    overall = [min(best[side, dtype] for dtype in DTYPES) for side in (theirs, ours)]
+    overall = [min(best[side, dtype] for dtype in dtypes) for side in (theirs, ours)]
     print(f"\nfloat32: {best[theirs, 'float32'] / best[ours, 'float32']:.2f} times PyTorch")
     print(f"any precision: {overall[0] / overall[1]:.2f} times PyTorch")
 
@@ -143,9 +142,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--configs", default=",".join(WORK))
     parser.add_argument("--batch-sizes", default="0", help="0, the default, is the paper's")
+    parser.add_argument(
+        "--float32", action="store_true", help="skip bfloat16, which PyTorch crawls in on some CPUs"
+    )
     parser.add_argument("--stock", action="store_true", help="also time XLA's own convolutions")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The processes share a GPU.
+    dtypes = ["float32"] if args.float32 else ["float32", "bfloat16"]
     for name, size in itertools.product(args.configs.split(","), args.batch_sizes.split(",")):
-        compare(name, int(size) or WORK[name][0], args.stock, args.rounds)
+        compare(name, int(size) or WORK[name][0], dtypes, args.stock, args.rounds)

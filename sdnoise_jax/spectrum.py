@@ -5,6 +5,7 @@ estimator reads it. A spectrum is a `NoiseModel` with six laws along its last ax
 of brightness, from fine to coarse, then three of colour. White noise has the same law in each.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -24,17 +25,18 @@ TINY = 1e-12
 MODERATE = 10 / 255  # Of the middle octave of brightness.
 
 
-def octaves(blocks: Blocks, starts: tuple[int, ...] = (16, 8, 4)) -> Float[Array, "n bands"]:
-    """Each block's mean square in the octaves that start at these frequencies."""
-    frequency = np.maximum.outer(np.arange(SIDE), np.arange(SIDE))
-    bands = np.array([frequency // start == 1 for start in starts], np.float32)
-    bands /= bands.sum((1, 2), keepdims=True)
+def octaves(blocks: Blocks) -> Float[Array, "n 7"]:
+    """Each block's mean square in a spectrum's six bands, and in a coarser one of brightness."""
+    frequency = np.maximum.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
+    bands = np.array([frequency // start == 1 for start in (16, 8, 4, 2)], np.float32)
+    bands /= bands.sum(1, keepdims=True)
     blocks -= blocks[..., :1, :1]
-    spectrum = jnp.einsum(
-        "kc,ui,vj,ncij->nkuv", OPPONENT, dct(SIDE), dct(SIDE), blocks, precision="highest"
-    )
-    power = jnp.einsum("nkuv,ouv->nko", spectrum**2, bands, precision="highest")
-    return jnp.concatenate([power[:, 0], power[:, 1:].mean(1)], -1)
+    x: Any = sum(OPPONENT[:, c, None, None] * blocks[..., c, None, :, :] for c in range(3))
+    dot = partial(jnp.matmul, precision="highest")
+    spectrum = dot(dot(x, dct(SIDE).T).swapaxes(-1, -2), dct(SIDE).T)
+    power = dot(spectrum.reshape(*x.shape[:-2], -1) ** 2, bands.T)
+    brightness, colour = power[..., 0, :], power[..., 1:, :].mean(-2)
+    return jnp.concatenate([brightness[..., :3], colour[..., :3], brightness[..., 3:]], -1)
 
 
 def is_grey(images: Array) -> Array:
@@ -57,8 +59,14 @@ def estimate_spectrum(
     blocks: Blocks, law: NoiseModel, grey: Array | bool, present: Bool[Array, " n"] | bool = True
 ) -> NoiseModel:
     """The spectrum in an image's flattest blocks, given the estimator's `law` for it."""
-    power, brightness = octaves(blocks), blocks.mean((1, 2, 3))
-    clipped = jnp.mean((blocks == blocks.min()) | (blocks == blocks.max()), (1, 2, 3))
+    floor, ceiling = blocks.min(), blocks.max()
+
+    def describe(block: Array) -> tuple[Array, ...]:
+        return octaves(block), block.mean(), jnp.mean((block == floor) | (block == ceiling))
+
+    # A few at a time, which stay in a CPU's cache.
+    power, brightness, clipped = jax.lax.map(describe, blocks, batch_size=32)
+    power, coarse = jnp.split(power, [6], -1)
     usable = present & (power[:, 0] > TINY) & (clipped < 0.1)
 
     def flattest(values: Array) -> tuple[Array, Array]:
@@ -73,7 +81,7 @@ def estimate_spectrum(
 
     # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
     # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.
-    (least, level), (coarse, _) = flattest(power), flattest(octaves(blocks, (2,)))
+    (least, level), (coarse, _) = flattest(power), flattest(coarse)
     rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + _ramp(excess, 6, 12)
     believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** _ramp(rise, 2.3, 2.9)
     gains = plain + _ramp(excess, 2, 3) * (believed * gains - plain)
@@ -90,7 +98,7 @@ def training_spectrum(
     Compression hides colour noise from the flattest blocks, so only a share of it is `seen`.
     """
     power = jnp.quantile(octaves(noisy - clean), 0.2, 0) + texture * octaves(clean).min(0)
-    power *= jnp.where(np.arange(6) < 3, 1, seen)
+    power = power[:6] * jnp.where(np.arange(6) < 3, 1, seen)
     gains = power / _variance(law, clean.mean((1, 2, 3))).mean()
     return _spectrum(law, gains, power, gains[0] / _white_gains(grey)[0])
 

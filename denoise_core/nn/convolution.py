@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from denoise_core.nn import forms
+from denoise_core.nn import forms, products, winograd
 from denoise_core.nn.forms import Geometry, Kernel, Maps
 
 Form = Callable[[Maps, Kernel, Geometry], Maps]
@@ -22,12 +22,12 @@ def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
     size, _, channels, features = kernel_shape
     stride = geometry.stride
     if geometry.transposed:
-        return forms.scattered
+        return products.scattered
     if size % stride == 0 and 2 <= size // stride <= 4 and min(channels, features) >= 16:
-        return forms.winograd
+        return winograd.tiled
     if stride == 1 and features < channels and size > 1:
-        return forms.scattered
-    return forms.gathered
+        return products.scattered
+    return products.gathered
 
 
 def cpu_inference_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
@@ -35,7 +35,7 @@ def cpu_inference_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> For
     size, _, channels, features = kernel_shape
     if geometry.stride > 1 or geometry.reflect or features < 8 or min(channels, features) > 192:
         return cpu_form(kernel_shape, geometry)
-    return forms.rowwise if size == 3 and min(channels, features) >= 64 else forms.widened
+    return winograd.rowwise if size == 3 and min(channels, features) >= 64 else forms.widened
 
 
 @partial(jax.jit, static_argnames=("geometry", "inference"))
@@ -67,10 +67,10 @@ def _plainly(
 
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, form: Form) -> Maps:
-    if form in (forms.rowwise, forms.widened):  # They gather nothing, and gain by being fused.
+    if form in (winograd.rowwise, forms.widened):  # They gather nothing, and gain by being fused.
         y = form(x.astype(jnp.float32), kernel.astype(jnp.float32), geometry)
     else:
-        y = forms.unfused(lambda x, k: form(x, k, geometry), x.astype(jnp.float32), kernel)
+        y = products.unfused(lambda x, k: form(x, k, geometry), x.astype(jnp.float32), kernel)
     return _biased(y, bias).astype(x.dtype)
 
 

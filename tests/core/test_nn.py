@@ -8,22 +8,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_close
 
-from denoise_core.nn import forms, layers
+from denoise_core.nn import forms, layers, products, winograd
 from denoise_core.nn.convolution import convolve
 from denoise_core.nn.forms import Geometry
 
 CASES = [
-    *((forms.winograd, 3, Geometry(1, 1, reflect)) for reflect in (False, True)),
-    *((forms.winograd, 4, Geometry(stride, 1)) for stride in (1, 2)),
-    (forms.rowwise, 3, Geometry(1, 1)),
+    *((winograd.tiled, 3, Geometry(1, 1, reflect)) for reflect in (False, True)),
+    *((winograd.tiled, 4, Geometry(stride, 1)) for stride in (1, 2)),
+    (winograd.rowwise, 3, Geometry(1, 1)),
+    (forms.folded, 7, Geometry(1, 3, True)),
     (forms.widened, 3, Geometry(1, 1)),
-    (forms.gathered, 7, Geometry(1, 3, True)),
-    (forms.gathered, 3, Geometry(2, 1)),
-    (forms.gathered, 1, Geometry(1, 0)),
-    (forms.scattered, 7, Geometry(1, 3, True)),
-    (forms.scattered, 4, Geometry(1, 1)),
-    (forms.scattered, 9, Geometry(1, 4)),
-    *((forms.scattered, size, Geometry(2, 1, transposed=True)) for size in (3, 4)),
+    (products.gathered, 7, Geometry(1, 3, True)),
+    (products.gathered, 3, Geometry(2, 1)),
+    (products.gathered, 1, Geometry(1, 0)),
+    (products.scattered, 7, Geometry(1, 3, True)),
+    (products.scattered, 4, Geometry(1, 1)),
+    (products.scattered, 9, Geometry(1, 4)),
+    *((products.scattered, size, Geometry(2, 1, transposed=True)) for size in (3, 4)),
 ]
 
 

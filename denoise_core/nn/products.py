@@ -45,7 +45,7 @@ def unfused(function: Callable[..., Array], *args: Array) -> Array:
     """Keeps XLA from fusing a function with its neighbours.
 
     Fused even with a reshape, a gather is no longer vectorized. Nothing is fused across a branch,
-    and this one is always taken. The barrier alone would do from jax 0.12 on.
+    and this one is always taken. Barriers alone are as fast, but a step then needs more memory.
     """
     taken, result = jax.lax.optimization_barrier(jnp.array(True)), jax.eval_shape(function, *args)
     return jax.lax.cond(taken, function, lambda *_: jnp.zeros(result.shape, result.dtype), *args)

@@ -1,8 +1,9 @@
 """Times a warm, blind `denoise` call and colour FFDNet in PyTorch, in turn, on the CPU.
 
-python scripts/compare_denoising.py
+python scripts/compare_denoising.py [--float32]
 """
 
+import argparse
 from functools import partial
 
 import numpy as np
@@ -25,12 +26,16 @@ def peer_seconds(image: np.ndarray, dtype: torch.dtype, layout: torch.memory_for
 
 
 if __name__ == "__main__":
-    print("| Size | Ours | FFDNet, float32 | FFDNet, bfloat16 |\n|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--float32", action="store_true", help="skip PyTorch's bfloat16")
+    dtypes = ["float32"] if parser.parse_args().float32 else ["float32", "bfloat16"]
+    print("| Size | Ours |", *(f"FFDNet, {dtype} |" for dtype in dtypes))
+    print("|---" * (2 + len(dtypes)) + "|")
     for height, width in SIZES:
         clean = np.tile(data.astronaut(), (3, 4, 1))[:height, :width]
         image = np.random.default_rng(0).normal(clean, 25).clip(0, 255).astype(np.uint8)
         row = [median_seconds(partial(denoise, image), 3)]
-        for dtype in torch.float32, torch.bfloat16:
+        for dtype in (getattr(torch, name) for name in dtypes):
             layouts = torch.contiguous_format, torch.channels_last
             row.append(min(peer_seconds(image, dtype, layout) for layout in layouts))
         print(f"| {width}x{height} |", *(f"{seconds:.3g} |" for seconds in row), flush=True)

@@ -14,7 +14,6 @@ from denoise_core.nn.forms import Geometry, Kernel, Maps
 
 Form = Callable[[Maps, Kernel, Geometry], Maps]
 Bias = Float[Array, " features"] | None
-THIN = 8  # With fewer channels or features, a GPU's matrix units run part empty.
 
 
 def cpu_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> Form:
@@ -42,14 +41,10 @@ def cpu_inference_form(kernel_shape: tuple[int, ...], geometry: Geometry) -> For
 def convolve(
     x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, inference: bool = False
 ) -> Maps:
-    """Convolves in a tuned form where the program is compiled for a CPU or a GPU."""
+    """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
     form = (cpu_inference_form if inference else cpu_form)(kernel.shape, geometry)
-    ways = {"cpu": partial(_on_cpu, geometry=geometry, form=form)}
-    if geometry.stride == 1 and len(kernel) > 3 and min(kernel.shape[2:]) < THIN:
-        ways["cuda"] = partial(_plainly, geometry=geometry, form=forms.folded)
-    run: Any = partial(
-        jax.lax.platform_dependent, default=partial(_plainly, geometry=geometry), **ways
-    )
+    default, tuned = (partial(way, geometry=geometry) for way in (_as_xla_does, _on_cpu))
+    run: Any = partial(jax.lax.platform_dependent, cpu=partial(tuned, form=form), default=default)
     mesh = jax.typeof(x).sharding.mesh
     if mesh.size > 1 and mesh.abstract_device.device_kind == "cpu" and len(x) % mesh.size == 0:
         # Left to itself XLA would gather the batch, since a form mixes its images' indices, and
@@ -60,10 +55,8 @@ def convolve(
     return run(x, kernel, bias)
 
 
-def _plainly(
-    x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, form: Form = forms.stock
-) -> Maps:
-    return _biased(form(x, kernel, geometry), bias)
+def _as_xla_does(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry) -> Maps:
+    return _biased(forms.stock(x, kernel, geometry), bias)
 
 
 def _on_cpu(x: Maps, kernel: Kernel, bias: Bias, geometry: Geometry, form: Form) -> Maps:
@@ -100,5 +93,5 @@ class Conv(nn.Module):
         geometry = Geometry(self.stride, padding, self.reflect, self.transposed)
         bias = self.param("bias", nn.initializers.zeros, shape[-1:]) if self.use_bias else None
         if not self.tuned:
-            return _plainly(x, kernel, bias, geometry)
+            return _as_xla_does(x, kernel, bias, geometry)
         return convolve(x, kernel, bias, geometry, self.inference)

@@ -48,22 +48,3 @@ def widened(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     features = kernel.shape[-1]
     kernel = jnp.pad(kernel, ((0, 0), (0, 0), (0, 0), (0, -features % 32)))
     return stock(x, kernel, geometry)[..., :features]
-
-
-def folded(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
-    """Takes a kernel's columns as more of its few channels or features, to fill a GPU's units."""
-    size, _, channels, features = kernel.shape
-    width, pads = geometry.output(x, size)[1], (geometry.padding, geometry.padding)
-    x = jnp.pad(x, ((0, 0), pads, pads, (0, 0)), "reflect" if geometry.reflect else "constant")
-
-    def down_columns(x: Maps, kernel: Array) -> Maps:
-        spare = [(0, -n % 8) for n in kernel.shape[1:]]
-        x, kernel = jnp.pad(x, [(0, 0)] * 3 + spare[:1]), jnp.pad(kernel, [(0, 0), *spare])
-        return stock(x, kernel[:, None], Geometry(1, 0))
-
-    if channels < features:
-        x = jnp.concatenate([x[:, :, j : j + width] for j in range(size)], -1)
-        return down_columns(x, kernel.reshape(size, -1, features))[..., :features]
-    y = down_columns(x, kernel.swapaxes(1, 2).reshape(size, channels, -1))
-    shares = [y[:, :, j : j + width, j * features : (j + 1) * features] for j in range(size)]
-    return jnp.stack(shares).sum(0)

@@ -16,7 +16,6 @@ CASES = [
     *((winograd.tiled, 3, Geometry(1, 1, reflect)) for reflect in (False, True)),
     *((winograd.tiled, 4, Geometry(stride, 1)) for stride in (1, 2)),
     (winograd.rowwise, 3, Geometry(1, 1)),
-    (forms.folded, 7, Geometry(1, 3, True)),
     (forms.widened, 3, Geometry(1, 1)),
     (products.gathered, 7, Geometry(1, 3, True)),
     (products.gathered, 3, Geometry(2, 1)),

@@ -19,9 +19,9 @@ from denoise_core.errors import InputError
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
-SIDES = (64, 128, 256, 384, 512, 576, 704)  # Of a tile: at most 49 compilations for a network.
+SIDES = (64, 128, 256, 384, 512, 576)  # Of a tile: at most 36 compilations for a network.
 ALIGNMENT = 16  # Tiles start on the grid of every network's coarsest scale.
-TILES_PER_DISPATCH = 8  # They share one scratch allocation, which is slow to map on a CPU.
+TILES_PER_DISPATCH = 4  # They share one scratch allocation, which is slow to map on a CPU.
 THREADS = 2  # One tile alone leaves cores idle between its layers.
 MAX_WHOLE_PIXELS = 2**22
 

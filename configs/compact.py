@@ -14,7 +14,13 @@ config = Config(
         shot=(0.001, 0.1),
         log_uniform=True,
         variety=Variety(
-            gaussian=0.7, unclipped=0.6, sharp=0.5, grey=0.4, camera=0.3, overstated=0.08
+            gaussian=0.7,
+            unclipped=0.6,
+            sharp=0.5,
+            recoloured=0.25,
+            grey=0.4,
+            camera=0.3,
+            overstated=0.08,
         ),
     ),
     optimizer=Optimizer(

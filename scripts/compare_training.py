@@ -1,6 +1,6 @@
 """Times our training step and PyTorch's in turn, on the same work, on a CPU or one GPU.
 
-    python scripts/compare_training.py [--batch-sizes 1,16] [--stock]
+    python scripts/compare_training.py [--batch-sizes 1,16] [--float32] [--stock]
 
 Each setting has a process of its own, so that its peak memory is its own. They take turns, so that
 a machine whose speed drifts treats them alike.

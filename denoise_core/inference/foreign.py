@@ -3,6 +3,7 @@
 import collections
 import io
 import pickle
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
 
 def read_matconvnet(path: Path) -> list[dict[str, Any]]:
     """The layers of a MatConvNet SimpleNN."""
+    require(sys.version_info < (3, 15), f"reading {path} needs Python 3.14, for h5py")
     from pymatreader import read_mat
 
     try:

@@ -43,8 +43,9 @@ def convolve(
 ) -> Maps:
     """Convolves in a tuned form where the program is compiled for a CPU, else as XLA does."""
     form = (cpu_inference_form if inference else cpu_form)(kernel.shape, geometry)
-    default, tuned = (partial(way, geometry=geometry) for way in (_as_xla_does, _on_cpu))
-    run: Any = partial(jax.lax.platform_dependent, cpu=partial(tuned, form=form), default=default)
+    tuned = partial(_on_cpu, geometry=geometry, form=form)
+    default = partial(_as_xla_does, geometry=geometry)
+    run: Any = partial(jax.lax.platform_dependent, cpu=tuned, default=default)
     mesh = jax.typeof(x).sharding.mesh
     if mesh.size > 1 and mesh.abstract_device.device_kind == "cpu" and len(x) % mesh.size == 0:
         # Left to itself XLA would gather the batch, since a form mixes its images' indices, and

@@ -32,13 +32,13 @@ def saving(workdir: Path) -> bool:
     return any(workdir.glob("checkpoints/*tmp*"))
 
 
-def outcome(workdir: Path) -> Any:
+def outcome(workdir: Path) -> dict[str, Any]:
     """The metrics but for timings, the bundles, and the checksum of the whole last state."""
     rows = map(json.loads, (workdir / "metrics.jsonl").read_text().splitlines())
     metrics = [{k: v for k, v in row.items() if not k.startswith("time/")} for row in rows]
     files = ["model/weights.safetensors", "best/weights.safetensors"]
     files.append(f"checkpoints/{saved(workdir)}/about/metadata")
-    return metrics, [(workdir / name).read_bytes() for name in files]
+    return {"metrics.jsonl": metrics} | {name: (workdir / name).read_bytes() for name in files}
 
 
 def interrupt(command: list[str], workdir: Path, number: int, moment: Callable[[], Any]) -> None:
@@ -71,8 +71,9 @@ def main(kills: int, pipeline: str, folder: Path) -> None:
     for kill in range(kills):
         interrupt(command, stopped, signal.SIGKILL, soon if kill % 2 else lambda: saving(stopped))
     subprocess.run(command, check=True, capture_output=True)
-    if outcome(steady) != outcome(stopped):
-        sys.exit("the runs differ")
+    expected, found = outcome(steady), outcome(stopped)
+    if different := [name for name in expected if found.get(name) != expected[name]]:
+        sys.exit(f"the runs differ in {', '.join(different)}")
     print(f"bit for bit after {kills} kills")
 
 

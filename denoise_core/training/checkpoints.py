@@ -1,6 +1,7 @@
 """Saving the whole state of a run in the background, and finding the newest that is sound."""
 
 import contextlib
+import copy
 import sys
 import uuid
 import zlib
@@ -34,6 +35,7 @@ class Checkpoints:
         """Starts a save. Earlier checkpoints are removed only once it is complete."""
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.device_get(state))):
             raise TrainingError(f"the weights are not finite at step {step}; {self.last_good()}")
+        notes = copy.deepcopy(notes)  # Orbax reads them later, when the run has moved on.
         about = {"format_version": FORMAT_VERSION, "checksum": _checksum(state), "notes": notes}
         items = {"state": ocp.args.StandardSave(state), "about": ocp.args.JsonSave(about)}
         with self._saving():

@@ -107,6 +107,21 @@ def test_a_damaged_checkpoint_is_set_aside(damage, finished, original, capsys):
     assert weights[0] == weights[1]
 
 
+def test_a_checkpoint_holds_its_own_step_while_the_run_goes_on(tmp_path):
+    checkpoints = Checkpoints(epath.Path(tmp_path), keep=1)
+    advance = jax.jit(lambda state: {"weights": state["weights"] + 1}, donate_argnums=0)
+    state = advance(Layout().replicate({"weights": np.zeros(1 << 20, np.float32)}))
+    for step in range(1, 6):
+        notes = {"loss": [0.5]}
+        checkpoints.save(step, state, notes)
+        notes["loss"].append(0.25)
+        state = advance(state)
+        checkpoints.wait()
+        _, saved, saved_notes = checkpoints.restore(state)
+        assert saved_notes == {"loss": [0.5]}
+        np.testing.assert_array_equal(saved["weights"], step)
+
+
 def test_a_checkpoint_from_a_later_format_is_left_alone(finished):
     about = finished / "checkpoints" / "6" / "about" / "metadata"
     about.write_text(json.dumps(json.loads(about.read_text()) | {"format_version": 99}))

@@ -75,6 +75,7 @@ def corrections(
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))
     places = list(itertools.product(rows, columns))
+    device = jax.default_device.value  # The caller's choice holds in its own thread alone.
 
     def correct(group: list[tuple[Cut, Cut]]) -> np.ndarray:
         shape = at_once, len(rows[0].sources), len(columns[0].sources), image.shape[2]
@@ -83,7 +84,8 @@ def corrections(
             low, high = column.sources.min(), column.sources.max() + 1
             tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
         try:
-            return np.asarray(_correct(network, params, tiles, noise, len(group)))
+            with jax.default_device(device):
+                return np.asarray(_correct(network, params, tiles, noise, len(group)))
         except FlaxError as error:
             raise InputError(f"the model's weights do not fit its architecture: {error}") from error
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -68,6 +69,14 @@ def test_tiled_equals_untiled(monkeypatch):
     whole, cuts = denoise(image), tiling.cuts
     monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (128, 256)))
     assert 0 < abs(denoise(image) - whole).max() < 1 / 255
+
+
+def test_tiles_run_on_the_device_that_the_caller_chose(monkeypatch):
+    results, correct, device = [], tiling._correct, jax.devices()[2]
+    monkeypatch.setattr(tiling, "_correct", lambda *a: results.append(correct(*a)) or results[-1])
+    with jax.default_device(device):
+        denoise(noisy(GREY[:64, :64], 20))
+    assert [result.devices() for result in results] == [{device}]
 
 
 def test_mixed_sizes_share_a_compilation():

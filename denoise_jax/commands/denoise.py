@@ -53,11 +53,13 @@ def run(args: argparse.Namespace) -> int:
     bundle, failures = load_model(args.model), 0
     for source, target in tqdm(jobs, unit="file", disable=True if len(jobs) == 1 else None):
         try:
-            tqdm.write(f"{source} -> {target}{_denoise_file(source, target, bundle, noise, args)}")
+            remark = _denoise_file(source, target, bundle, noise, args)
         except (InputError, OSError) as error:
             failures += 1
             where = "" if str(source) in str(error) else f"{source}: "
             tqdm.write(f"error: {where}{error}", sys.stderr)
+        else:
+            tqdm.write(f"{source} -> {target}{remark}")
     if failures and len(jobs) > 1:
         print(f"{failures} of {len(jobs)} files failed", file=sys.stderr)
     return int(failures > 0)

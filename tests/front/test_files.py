@@ -1,8 +1,11 @@
 """The denoise and estimate commands. Pillow and tifffile make the files and read the results."""
 
 import json
+import os
 import shutil
 import struct
+import subprocess
+import sys
 import zlib
 
 import imagecodecs
@@ -139,6 +142,18 @@ def test_nothing_is_replaced_unasked(folder, tmp_path):
     assert run("denoise images/0.png -o images/1.png --overwrite --preview") == 0
     assert Image.open("images/1.png").size == (64, 48)
     assert Image.open("images/1.png.preview.png").size == (128, 48)
+
+
+@pytest.mark.parametrize("line", ["denoise images/0.png -o clean.png", "estimate images/0.png"])
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_reader_that_has_left_is_no_error(line, unbuffered, folder, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "denoise_jax", *line.split()]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, "")
 
 
 def test_the_pixel_limit_is_checked_from_the_header(folder, capsys):

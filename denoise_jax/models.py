@@ -36,5 +36,9 @@ def _shipped(name: str) -> Bundle:
 
 
 def _load(folder: str | os.PathLike[str]) -> Bundle:
-    bundle = load_bundle(folder, ARCHITECTURES)
-    return bundle._replace(params=jax.device_put(bundle.params))
+    return _on_device(load_bundle(folder, ARCHITECTURES))
+
+
+def _on_device(bundle: Bundle) -> Bundle:
+    grey = bundle.grey and _on_device(bundle.grey)
+    return bundle._replace(params=jax.device_put(bundle.params), grey=grey)

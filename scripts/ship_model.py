@@ -1,6 +1,6 @@
-"""Makes a bundle the shipped model, with its weights rounded to float16.
+"""Makes a bundle the shipped model, or its grey part, with its weights rounded to float16.
 
-python scripts/ship_model.py runs/compact/model
+python scripts/ship_model.py runs/compact/model [grey]
 """
 
 import sys
@@ -15,4 +15,4 @@ from denoise_jax.models import DEFAULT, SHIPPED, load_model
 if __name__ == "__main__":
     bundle = load_model(sys.argv[1])
     halves = jax.tree.map(lambda weights: np.asarray(weights, np.float16), bundle.params)
-    save_bundle(epath.Path(SHIPPED[DEFAULT]), bundle._replace(params=halves))
+    save_bundle(epath.Path(SHIPPED[DEFAULT], *sys.argv[2:]), bundle._replace(params=halves))

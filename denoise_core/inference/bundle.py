@@ -25,6 +25,7 @@ class Bundle(NamedTuple):
     params: Params
     channels: int
     about: dict[str, Any]  # From model.json: the trained noise range and the provenance.
+    grey: "Bundle | None" = None  # From the subfolder `grey`: takes its place on grey images.
 
 
 def save_run(folder: epath.Path, config: Config, params: Params, step: int) -> None:
@@ -58,6 +59,8 @@ def load_bundle(path: epath.PathLike, architectures: Mapping[str, type[Network]]
     require(
         (folder / "model.json").exists(), f"{folder} is not a model bundle: it has no model.json"
     )
+    paired = (folder / "grey" / "model.json").exists()
+    grey = load_bundle(folder / "grey", architectures) if paired else None
     try:
         about = json.loads((folder / "model.json").read_text())
         version, name = about["format_version"], about["architecture"]
@@ -72,7 +75,7 @@ def load_bundle(path: epath.PathLike, architectures: Mapping[str, type[Network]]
             all(np.isfinite(value).all() for value in params.values()), "its weights are not finite"
         )
         params = traverse_util.unflatten_dict(params, sep="/")
-        return Bundle(architectures[name](**arguments), params, about["channels"], about)
+        return Bundle(architectures[name](**arguments), params, about["channels"], about, grey)
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"cannot load the model in {folder}: {error}") from error
 

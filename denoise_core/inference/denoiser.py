@@ -35,7 +35,8 @@ def denoise_in_place(
     # Far outside the range that it was trained on, a network sees a bright spot of a milder kind.
     unit = np.clip(unit, -2, 3, out=unit).astype(np.float32, copy=False)
     grey = is_grey(unit)
-    unit = np.broadcast_to(unit, (*plane.shape[:2], bundle.channels))
+    bundle = bundle.grey if grey and bundle.grey else bundle
+    unit = np.broadcast_to(unit[..., : bundle.channels], (*plane.shape[:2], bundle.channels))
     told = bundle.network.measure(unit[None], noise and noise.converted(1 / span, -zero / span))
     for place, correction in corrections(bundle.network, bundle.params, unit, told):
         correction = correction.mean(-1, keepdims=True) if grey else correction

@@ -84,6 +84,19 @@ def test_a_bad_bundle(change, message, tmp_path):
         denoise(IMAGE, model=tmp_path)
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_bundles_grey_part_takes_grey_images_and_no_others(channels, tmp_path):
+    for width, depth, names in (6, 3, ["colour", "both"]), (4, channels, ["grey", "both/grey"]):
+        network = ARCHITECTURES["DnCNN"](width, 3)
+        bundle = Bundle(network, random_params(network, IMAGE[..., :depth]), depth, {})
+        for name in names:
+            save_bundle(epath.Path(tmp_path, name), bundle)
+    colour, grey = IMAGE[0, :, :40], IMAGE[0, :, :40, :1]
+    for image, part in (colour, "colour"), (grey, "grey"), (grey.repeat(3, -1), "grey"):
+        paired, alone = (denoise(image, model=tmp_path / name) for name in ("both", part))
+        assert_close(paired, alone, 1e-5)
+
+
 def test_fine_tuning_starts_from_the_shipped_model(folder, tmp_path):
     flags = "--config.num_steps=2", "--config.data.crop=32", "--config.batch_size=4"
     assert main(["finetune", "--data", str(folder), "-o", str(tmp_path / "run"), *flags]) == 0

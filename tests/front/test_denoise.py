@@ -1,5 +1,6 @@
 """The shipped model, through Python. Most of these are faults that users report elsewhere."""
 
+import shutil
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from support import noisy, psnr
 
 from denoise_core.inference import tiling
 from denoise_jax import InputError, NoiseModel, denoise
+from denoise_jax.models import SHIPPED
 
 COLOUR, GREY = data.astronaut()[20:276, 120:376], data.camera()[60:316, 130:386]
 
@@ -24,6 +26,13 @@ def test_gaussian_noise_goes_blind_as_well_as_told(clean, gain):
     blind, told = (psnr(denoise(image, noise=noise), clean / 255) for noise in (None, 25 / 255))
     assert blind > psnr(image, clean / 255) + gain
     assert blind == pytest.approx(told, abs=0.15)
+
+
+def test_grey_images_get_weights_that_suit_them_better(tmp_path):
+    shutil.copytree(SHIPPED["compact"], tmp_path / "colour", ignore=lambda *_: ["grey"])
+    clean = GREY / 255
+    image = noisy(clean, 50 / 255)
+    assert psnr(denoise(image), clean) > psnr(denoise(image, model=tmp_path / "colour"), clean)
 
 
 def test_correlated_noise_goes_too():

@@ -33,7 +33,7 @@ class CompactUNet(Network):
     @property
     def reach(self) -> int:
         """Less than the receptive field, whose rim the trained network all but ignores."""
-        return 3 * self.blocks[-1] << len(self.widths)
+        return 5 * self.blocks[-1] << len(self.widths)
 
     @nn.compact
     def __call__(

@@ -38,7 +38,7 @@ def denoise_in_place(
     bundle = bundle.grey if grey and bundle.grey else bundle
     unit = np.broadcast_to(unit[..., : bundle.channels], (*plane.shape[:2], bundle.channels))
     told = bundle.network.measure(unit[None], noise and noise.converted(1 / span, -zero / span))
-    for place, correction in corrections(bundle.network, bundle.params, unit, told):
+    for place, correction in corrections(bundle, unit, told):
         correction = correction.mean(-1, keepdims=True) if grey else correction
         plane[place] = to_dtype(plane[place] + wide(strength * span) * correction, plane.dtype)
     return told and told.converted(span, zero)

@@ -16,6 +16,7 @@ from jaxtyping import Array
 
 from denoise_core.config import require
 from denoise_core.errors import InputError
+from denoise_core.inference.bundle import Bundle
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
@@ -57,10 +58,10 @@ def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
 
 
 def corrections(
-    network: Network, params: Params, image: np.ndarray, noise: NoiseModel | None
+    bundle: Bundle, image: np.ndarray, noise: NoiseModel | None
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
     """For each part of an (h, w, c) image in [0, 1], what the network adds to it."""
-    height, width = image.shape[:2]
+    network, params, (height, width) = bundle.network, bundle.params, image.shape[:2]
     if network.reach is None:
         require(
             height * width <= MAX_WHOLE_PIXELS,
@@ -70,7 +71,8 @@ def corrections(
         whole = [[Cut(np.arange(n), slice(n), slice(n))] for n in (height, width)]
         rows, columns, at_once = *whole, 1
     else:
-        rows, columns = (cuts(n, network.reach) for n in (height, width))
+        reach = bundle.about.get("reach", network.reach)  # Some weights look less far.
+        rows, columns = (cuts(n, reach) for n in (height, width))
         at_once = TILES_PER_DISPATCH
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))

@@ -73,8 +73,9 @@ def test_tiles_cover_each_pixel_once_with_enough_around_it(length, reach):
         assert cut.target.stop == length or len(cut.sources) - cut.kept.stop >= reach
 
 
-def test_tiled_equals_untiled(monkeypatch):
-    image = noisy(data.astronaut()[:128] / 255, 50 / 255)
+@pytest.mark.parametrize("clean", [data.astronaut()[:128], data.camera()])
+def test_tiled_equals_untiled(clean, monkeypatch):
+    image = noisy(clean / 255, 75 / 255)
     whole, cuts = denoise(image), tiling.cuts
     monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (128, 256)))
     assert 0 < abs(denoise(image) - whole).max() < 1 / 255

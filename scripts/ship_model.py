@@ -15,4 +15,5 @@ from denoise_jax.models import DEFAULT, SHIPPED, load_model
 if __name__ == "__main__":
     bundle = load_model(sys.argv[1])
     halves = jax.tree.map(lambda weights: np.asarray(weights, np.float16), bundle.params)
-    save_bundle(epath.Path(SHIPPED[DEFAULT], *sys.argv[2:]), bundle._replace(params=halves))
+    folder = epath.Path(SHIPPED[DEFAULT], *sys.argv[2:])
+    save_bundle(folder, bundle._replace(params=halves, grey=None))

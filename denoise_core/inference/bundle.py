@@ -38,7 +38,9 @@ def save_run(folder: epath.Path, config: Config, params: Params, step: int) -> N
 
 
 def save_bundle(folder: epath.Path, bundle: Bundle) -> None:
-    """Writes a bundle, with its weights in the float type that they have."""
+    """Writes a bundle and any grey part, with the weights in the float type that they have."""
+    if bundle.grey:
+        save_bundle(folder / "grey", bundle.grey)
     about = {
         "format_version": FORMAT_VERSION,
         "architecture": type(bundle.network).__name__,

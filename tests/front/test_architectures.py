@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
+from PIL import Image
 from support import TINY, assert_close, random_params, rows
 
 from denoise_core.config import Config, Data, Optimizer
@@ -97,10 +98,20 @@ def test_a_bundles_grey_part_takes_grey_images_and_no_others(channels, tmp_path)
         assert_close(paired, alone, 1e-5)
 
 
-def test_fine_tuning_starts_from_the_shipped_model(folder, tmp_path):
-    flags = "--config.num_steps=2", "--config.data.crop=32", "--config.batch_size=4"
-    assert main(["finetune", "--data", str(folder), "-o", str(tmp_path / "run"), *flags]) == 0
-    shipped, tuned = load_model("compact"), load_model(tmp_path / "run" / "model")
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_fine_tuning_changes_the_part_that_serves_its_images(mode, folder, tmp_path):
+    (tmp_path / "data").mkdir()
+    for path in folder.glob("*.png"):
+        Image.open(path).convert(mode).save(tmp_path / "data" / path.name)
+    command = ["finetune", "--data", str(tmp_path / "data"), "-o", str(tmp_path / "run")]
+    command += "--config.num_steps=2", "--config.data.crop=32", "--config.batch_size=4"
+    assert main(command) == main(command) == 0  # The second time, it finds the run finished.
+    before, after = (
+        (bundle, bundle.grey)[:: 1 if mode == "RGB" else -1]
+        for bundle in map(load_model, ("compact", tmp_path / "run" / "model"))
+    )
+    (shipped, other), (tuned, kept) = before, after
+    assert_close(kept.params, other.params, 0)
     assert_close(tuned.params["first"], shipped.params["first"], 1e-3)
     assert not np.array_equal(tuned.params["first"]["kernel"], shipped.params["first"]["kernel"])
     assert tuned.about["noise"] == shipped.about["noise"]

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,7 @@ import numpy as np
 from flax.errors import FlaxError
 from jaxtyping import Array
 
+from denoise_core import compiler
 from denoise_core.config import require
 from denoise_core.errors import InputError
 from denoise_core.inference.bundle import Bundle
@@ -77,6 +78,7 @@ def corrections(
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))
     places = list(itertools.product(rows, columns))
+    compiled = _compiled()
     device = jax.default_device.value  # The caller's choice holds in its own thread alone.
 
     def correct(group: list[tuple[Cut, Cut]]) -> np.ndarray:
@@ -87,7 +89,7 @@ def corrections(
             tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
         try:
             with jax.default_device(device):
-                return np.asarray(_correct(network, params, tiles, noise, len(group)))
+                return np.asarray(compiled(network, params, tiles, noise, len(group)))
         except FlaxError as error:
             raise InputError(f"the model's weights do not fit its architecture: {error}") from error
 
@@ -99,7 +101,12 @@ def corrections(
                 yield (row.target, column.target), result[row.kept, column.kept]
 
 
-@partial(jax.jit, static_argnums=0)
+@cache
+def _compiled() -> Any:
+    options = compiler.OPTIONS.get(jax.default_backend())
+    return jax.jit(_correct, static_argnums=0, compiler_options=options)
+
+
 def _correct(network: Network, params: Params, tiles: Array, noise: Any, count: Array) -> Array:
     def one(i: Array, results: Array) -> Array:
         denoised: Any = network.apply({"params": params}, tiles[i][None], noise)

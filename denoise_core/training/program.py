@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
+from denoise_core import compiler
 from denoise_core.config import Config
 from denoise_core.data.synthesis import Batch
 from denoise_core.nn.network import Params
@@ -15,10 +16,6 @@ from denoise_core.training.task import Metrics
 
 State = dict[str, Any]
 DISPATCH_SECONDS = 15  # Half the notice that a preemptible machine gives.
-STEP_OPTIONS: dict[str, dict[str, Any]] = {
-    # The default order of operations needs a fifth more memory, and is no faster.
-    "cpu": {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
-}
 
 
 def dispatch_length(config: Config, step_seconds: float) -> int:
@@ -47,7 +44,7 @@ class Program:
             self._run,
             donate_argnums=0,
             out_shardings=layout.replicated,
-            compiler_options=STEP_OPTIONS.get(layout.devices[0].platform),
+            compiler_options=compiler.OPTIONS.get(layout.devices[0].platform),
         )
 
     def denoiser(self, state: State) -> Params:

@@ -82,8 +82,13 @@ def test_tiled_equals_untiled(clean, monkeypatch):
 
 
 def test_tiles_run_on_the_device_that_the_caller_chose(monkeypatch):
-    results, correct, device = [], tiling._correct, jax.devices()[2]
-    monkeypatch.setattr(tiling, "_correct", lambda *a: results.append(correct(*a)) or results[-1])
+    results, run, device = [], tiling._compiled(), jax.devices()[2]
+
+    def spy(*args):
+        results.append(run(*args))
+        return results[-1]
+
+    monkeypatch.setattr(tiling, "_compiled", lambda: spy)
     with jax.default_device(device):
         denoise(noisy(GREY[:64, :64], 20))
     assert [result.devices() for result in results] == [{device}]
@@ -91,10 +96,10 @@ def test_tiles_run_on_the_device_that_the_caller_chose(monkeypatch):
 
 def test_mixed_sizes_share_a_compilation():
     denoise(noisy(GREY, 9))
-    before = tiling._correct._cache_size()
+    before = tiling._compiled()._cache_size()
     for side in (200, 231, 255):
         denoise(noisy(COLOUR[:side, : side + 1], 9))
-    assert tiling._correct._cache_size() == before
+    assert tiling._compiled()._cache_size() == before
 
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (3, 1, 9), (255, 255, 255)])

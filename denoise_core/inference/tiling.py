@@ -21,7 +21,8 @@ from denoise_core.inference.bundle import Bundle
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
-SIDES = (64, 128, 256, 384, 512, 576)  # Of a tile: at most 36 compilations for a network.
+SIDES = (64, 128, 256, 384, 512, 576, 640, 768)  # Of a tile: at most 64 shapes to compile.
+LARGE_PIXELS = 2**24  # From here on, the memory of the two largest sides is left to the image.
 ALIGNMENT = 16  # Tiles start on the grid of every network's coarsest scale.
 TILES_PER_DISPATCH = 4  # They share one scratch allocation, which is slow to map on a CPU.
 THREADS = 2  # One tile alone leaves cores idle between its layers.
@@ -73,7 +74,8 @@ def corrections(
         rows, columns, at_once = *whole, 1
     else:
         reach = bundle.about.get("reach", network.reach)  # Some weights look less far.
-        rows, columns = (cuts(n, reach) for n in (height, width))
+        sides = SIDES if height * width < LARGE_PIXELS else SIDES[:-2]
+        rows, columns = (cuts(n, reach, sides) for n in (height, width))
         at_once = TILES_PER_DISPATCH
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))

@@ -41,7 +41,7 @@ def test_a_bundle_in_tiles_computes_what_its_network_does(network, tmp_path, mon
     params, cuts = random_params(network, IMAGE, told(network), scale=0.7), tiling.cuts
     save_bundle(epath.Path(tmp_path), Bundle(network, params, 3, {}))
     assert load_model(tmp_path).network.arguments() == network.arguments()
-    monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (48, 256)))
+    monkeypatch.setattr(tiling, "cuts", lambda n, reach, _: cuts(n, reach, (48, 256)))
     image = np.pad(IMAGE, ((0, 0), (0, 11), (0, 0), (0, 0)), "reflect")
     expected = jax.jit(network.apply)({"params": params}, image, told(network))
     assert_close(denoise(image, noise=NoiseModel(0.01, 0.1), model=tmp_path), expected, 1e-3)

@@ -77,7 +77,7 @@ def test_tiles_cover_each_pixel_once_with_enough_around_it(length, reach):
 def test_tiled_equals_untiled(clean, monkeypatch):
     image = noisy(clean / 255, 75 / 255)
     whole, cuts = denoise(image), tiling.cuts
-    monkeypatch.setattr(tiling, "cuts", lambda n, reach: cuts(n, reach, (128, 256)))
+    monkeypatch.setattr(tiling, "cuts", lambda n, reach, _: cuts(n, reach, (128, 256)))
     assert 0 < abs(denoise(image) - whole).max() < 1 / 255
 
 

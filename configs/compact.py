@@ -1,6 +1,6 @@
 """python -m sdnoise_jax.train --config=configs/compact.py --config.data.source=FOLDER
 
-The shipped model. Its card, denoise_jax/weights/compact/README.md, has the data, cost and scores.
+The first stages of the shipped model. Its card is denoise_jax/weights/compact/README.md.
 """
 
 from denoise_core.config import Config, Data, Noise, Optimizer, Variety

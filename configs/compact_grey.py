@@ -1,6 +1,6 @@
 """python -m sdnoise_jax.train --config=configs/compact_grey.py --config.data.source=FOLDER
 
-The shipped weights for grey images: the colour ones, trained further on grey crops alone.
+The last stage of the shipped grey weights: further training on grey crops alone.
 """
 
 from denoise_core.config import Config, Data, Noise, Optimizer, Variety
@@ -8,7 +8,7 @@ from sdnoise_jax.compact import CompactUNet
 
 config = Config(
     model=CompactUNet(),
-    init_from="denoise_jax/weights/compact",
+    init_from="denoise_jax/weights/compact/grey",
     data=Data(source="photographs", crop=96, scales=(1.0, 0.75, 0.5), pipeline="resident"),
     noise=Noise(
         sigma=(6.0, 90.0),

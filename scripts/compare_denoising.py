@@ -14,7 +14,7 @@ from torch_peer import FFDNet
 
 from denoise_jax import denoise
 
-SIZES = (256, 256), (500, 376), (1000, 1000), (1500, 2000)
+SIZES = (256, 256), (500, 376), (512, 768), (1000, 1000), (1500, 2000)
 
 
 @torch.inference_mode()

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from denoise_core.colour import OPPONENT, dct, mixed
 
@@ -47,8 +48,9 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     noise *= 1 + 0.7 * uniform((1, 1, 1)) * (1 - flat)
 
     noisy = xp.clip(clean + noise, 0, 1)
-    step = between(0.002, 0.03)
-    compressed = _compress(noisy, by_component(step, step * between(1.0, 3.0)), xp)
+    step = between(0.002, 0.055)  # Quality 75 has 0.04.
+    halved = by_component(np.zeros((1, 1, 1), bool), uniform((1, 1, 1)) < 0.6)
+    compressed = compress(noisy, by_component(step, step * between(1.0, 2.0)), halved, xp)
     noisy = xp.where(uniform((1, 1, 1)) < 0.6, compressed, noisy)
     return xp.around(xp.clip(noisy, 0, 1) * 255) / 255, clean
 
@@ -73,17 +75,27 @@ def _blurred(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> A
     return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
 
 
-def _compress(image: Any, step: Any, xp: Any) -> Any:
-    """JPEG's loss: the DCT of each 8x8 block is rounded, more coarsely as frequency rises."""
+def compress(image: Any, step: Any, halved: Any, xp: Any) -> Any:
+    """JPEG's loss: the DCT of each 8x8 block is rounded, more coarsely as frequency rises.
+
+    A component of `halved` resolution has blocks of 16x16, and keeps their lowest frequencies.
+    """
     side = image.shape[0]
-    blocks = np.eye(side, dtype=np.float32)
-    whole = side // 8 * 8
-    blocks[:whole, :whole] = np.kron(np.eye(side // 8), dct(8))
-    blocks = blocks[..., None].repeat(3, -1)
-    frequency = np.arange(side, dtype=np.float32) % 8
-    steps = step * (1 + (frequency[:, None] + frequency)[..., None] / 2)
+    blocks = xp.where(halved, _block_dct(side, 16), _block_dct(side, 8))
+    index = np.arange(side, dtype=np.float32)[:, None, None]
+    down = xp.where(halved, index % 16, index % 8)
+    across = xp.swapaxes(down, 0, 1)
+    rise = ((down + across) / np.array([3.3, 2.3, 2.3], np.float32)) ** 2
+    steps = xp.where(halved, 2 * step, step) * xp.minimum(1 + rise, 8)
     spectrum = xp.around(_filter(mixed(image, OPPONENT.T), blocks, xp) / steps) * steps
-    return mixed(_filter(spectrum, blocks.swapaxes(0, 1), xp), OPPONENT)
+    spectrum = xp.where(xp.maximum(down, across) < 8, spectrum, 0 * spectrum)
+    return mixed(_filter(spectrum, xp.swapaxes(blocks, 0, 1), xp), OPPONENT)
+
+
+def _block_dct(side: int, size: int) -> np.ndarray:
+    """A (side, side, 1) matrix that transforms each block, the last of which may be short."""
+    sizes = np.diff([*range(0, side, size), side])
+    return block_diag(*map(dct, sizes))[..., None]
 
 
 def _filter(x: Any, matrices: Any, xp: Any) -> Any:

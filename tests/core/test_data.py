@@ -1,5 +1,6 @@
 import hashlib
 import inspect
+import io
 import shutil
 import zipfile
 
@@ -8,10 +9,12 @@ import numpy as np
 import pytest
 import pyvips
 from PIL import Image
+from skimage import data
 from support import rows, tiny
 
+from denoise_core.colour import OPPONENT
 from denoise_core.config import Noise, Variety
-from denoise_core.data import pipelines
+from denoise_core.data import camera, pipelines
 from denoise_core.data.dataset import Dataset, open_datasets
 from denoise_core.training.loop import train
 from denoise_core.training.sharding import Layout
@@ -61,6 +64,20 @@ def test_the_noise_follows_the_law(pipeline, clip):
     if not clip:
         unit = (noisy - clean) / np.sqrt(0.02 * clean + (10 / 255) ** 2)
         assert (unit.mean(), unit.std()) == pytest.approx((0, 1), abs=0.02)
+
+
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:0"])
+@pytest.mark.parametrize("side", [256, 250])
+def test_simulated_compression_loses_what_libjpeg_does(subsampling, side):
+    pixels, file = data.coffee()[:side, :side], io.BytesIO()
+    Image.fromarray(pixels).save(file, "jpeg", quality=75, subsampling=subsampling)
+    halved = np.array([0, 1, 1]) * (subsampling == "4:2:0")
+    simulated = camera.compress(pixels / 255, np.array([0.04, 0.055, 0.055]), halved, np)
+    ours, real = (
+        ((image - pixels) @ OPPONENT.T).std((0, 1))
+        for image in (255 * simulated, np.asarray(Image.open(file), float))
+    )
+    np.testing.assert_allclose(ours, real, rtol=0.15)
 
 
 @both

@@ -1,9 +1,12 @@
 """Makes a bundle the shipped model, or its grey part, with its weights rounded to float16.
 
-python scripts/ship_model.py runs/compact/model [grey]
+    python scripts/ship_model.py runs/compact/model [runs/later/model] [--grey] [--reach 64]
+
+Stages that continue one another may be given together: their weights are averaged, and the last
+one's description is kept.
 """
 
-import sys
+import argparse
 
 import jax
 import numpy as np
@@ -13,7 +16,16 @@ from denoise_core.inference.bundle import save_bundle
 from denoise_jax.models import DEFAULT, SHIPPED, load_model
 
 if __name__ == "__main__":
-    bundle = load_model(sys.argv[1])
-    halves = jax.tree.map(lambda weights: np.asarray(weights, np.float16), bundle.params)
-    folder = epath.Path(SHIPPED[DEFAULT], *sys.argv[2:])
-    save_bundle(folder, bundle._replace(params=halves, grey=None))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stages", nargs="+", metavar="DIR")
+    parser.add_argument("--grey", action="store_true")
+    parser.add_argument("--reach", type=int, help="how far these weights look, in pixels")
+    args = parser.parse_args()
+    stages = [load_model(folder) for folder in args.stages]
+    halves = jax.tree.map(
+        lambda *weights: np.mean(np.array(weights), 0).astype(np.float16),
+        *(stage.params for stage in stages),
+    )
+    about = stages[-1].about | ({"reach": args.reach} if args.reach else {})
+    folder = epath.Path(SHIPPED[DEFAULT], "grey" if args.grey else "")
+    save_bundle(folder, stages[-1]._replace(params=halves, about=about, grey=None))

@@ -33,7 +33,9 @@ class Fit(NamedTuple):
 
 def estimate(images: Images, budget: int = MAX_BLOCKS) -> NoiseModel:
     """One noise law for all of `images` and their channels, in their own units."""
-    return fit(cut(images, budget=budget).reshape(-1, 8, 8)).noise
+    blocks = cut(images, budget=budget)
+    channel = jnp.tile(jnp.arange(blocks.shape[1]), len(blocks))
+    return fit(blocks.reshape(-1, 8, 8), channel).noise
 
 
 def estimate_each(images: Images) -> NoiseModel:
@@ -42,28 +44,45 @@ def estimate_each(images: Images) -> NoiseModel:
     return jax.tree.map(lambda field: field.reshape(-1, 1, 1, 1), noise)
 
 
-def fit(blocks: Float[Array, "n 8 8"], present: Bool[Array, " n"] | bool = True) -> Fit:
-    """Fits the law to blocks. Those not `present` are padding, and must repeat ones that are."""
+def fit(
+    blocks: Float[Array, "n 8 8"], channel: Vector, present: Bool[Array, " n"] | bool = True
+) -> Fit:
+    """Fits the law to blocks. Those not `present` are padding, and must repeat ones that are.
+
+    White balance leaves some colours noisier than others, so each `channel` has a gain of its own.
+    The law is their mean.
+    """
     blocks = blocks.astype(jnp.float32)
     # The extremes serve as clipping levels: where nothing was clipped, they are too far to matter.
     floor, span = blocks.min(), jnp.ptp(blocks)
     scale = jnp.where(span > 0, span, 1)
-    local = statistics((blocks - floor) / scale)
+    blocks = (blocks - floor) / scale
+    local = statistics(blocks)
     usable = present & (local.high > TINY)
 
-    def refit(_: int, last: Fit) -> Fit:
+    def refit(_: int, state: tuple[Fit, Vector]) -> tuple[Fit, Vector]:
+        last, gain = state
         expected = jnp.maximum(last.noise.variance(last.brightness), _least(last))
-        brightness, kept = unclip(local.mean, last.brightness, jnp.sqrt(expected))
-        weight = usable * kept**4 * homogeneity(local, expected * kept)
-        variance = local.high / kept
+        brightness, kept = unclip(local.mean, last.brightness, jnp.sqrt(gain * expected))
+        weight = usable * kept**4 * homogeneity(local, gain * expected * kept)
+        gain = _channel_means(local.high / kept / expected, weight, channel)
+        gain = jnp.maximum(gain / (_mean(gain, usable) + TINY), 1e-4)
+        variance = local.high / kept / gain
         noise = fit_line(brightness, variance, weight / expected**2, _darkest(brightness, usable))
-        return Fit(noise, brightness, variance, weight)
+        return Fit(noise, brightness, variance, weight), gain
 
     # The first guess trusts the blocks whose spectrum is flattest.
     white = usable * (local.high / (local.low + local.middle + local.high + TINY)) ** 2
-    level = jnp.exp(_mean(jnp.log(local.high + TINY), white))
+    levels = jnp.exp(_channel_means(jnp.log(local.high + TINY), white, channel))
+    level = _mean(levels, usable) + TINY
     guess = Fit(NoiseModel(0 * level, jnp.sqrt(level), 0 * level), local.mean, local.high, white)
-    result = jax.lax.fori_loop(0, ROUNDS, refit, guess)
+    result, _ = jax.lax.fori_loop(0, ROUNDS, refit, (guess, levels / level))
+
+    # Where light is so dim that many pixels count no photon, their zeros were not clipped.
+    step = jnp.min(blocks[:, 0], where=blocks[:, 0] > 0, initial=1)
+    counted = Fit(NoiseModel(step, 0.0, 0.0), local.mean, local.high, 1.0 * usable)
+    photons = _counts_photons(local, step, usable)
+    result = jax.tree.map(lambda a, b: jnp.where(photons, a, b), counted, result)
 
     # A drawing has constant blocks and edges, but next to none that look like noise.
     noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
@@ -115,6 +134,13 @@ def fit_line(brightness: Vector, variance: Vector, weight: Vector, darkest: Arra
     return NoiseModel(jnp.where(at_darkest > 0, slope, through_zero), at_darkest**0.5, darkest)
 
 
+def _counts_photons(local: Statistics, step: Array, usable: Array) -> Array:
+    """Whether variance equals mean, in `step`s of a few photons, in dim and bright blocks alike."""
+    ratio = local.high / (step * local.mean + TINY)
+    ratios = jnp.array([_mean(ratio, usable * local.mean**power) for power in (0, 2)])
+    return jnp.all(abs(ratios - 1) < 0.1) & (step > 1 / 50)
+
+
 def _least(last: Fit) -> Array:
     """A floor under the expected variance, so that no block near zero takes all the weight."""
     return 0.02 * _mean(last.noise.variance(last.brightness), last.weight) + TINY
@@ -122,6 +148,12 @@ def _least(last: Fit) -> Array:
 
 def _darkest(brightness: Vector, usable: Array) -> Array:
     return jnp.min(brightness, where=usable, initial=1)
+
+
+def _channel_means(values: Vector, weight: Vector, channel: Vector) -> Vector:
+    """For each block, the mean over its channel."""
+    members = channel % 3 == jnp.arange(3)[:, None]
+    return sum(mine * _mean(values, mine * weight) for mine in members)
 
 
 def _mean(values: Vector, weight: Vector) -> Array:

@@ -17,14 +17,14 @@ def measure(stacks: Sequence[np.ndarray]) -> estimator.Fit:
     """One fit to (n, h, w, c) stacks, in float64 and in their own units."""
     stacks = stacks[:: -(-len(stacks) * 64 // blocks.MAX_BLOCKS)]
     budget = blocks.MAX_BLOCKS // len(stacks)
-    cuts = [
-        blocks.cut(stack, budget=budget).reshape(-1, blocks.SIDE, blocks.SIDE) for stack in stacks
-    ]
+    cuts = [blocks.cut(stack, budget=budget) for stack in stacks]
+    channel = np.concatenate([np.indices(cut.shape[:2])[1].ravel() for cut in cuts])
+    cuts = [cut.reshape(-1, blocks.SIDE, blocks.SIDE) for cut in cuts]
     pixels = np.concatenate(cuts, dtype=np.result_type(stacks[0], np.float32))
     # Doubles may have an offset or a scale that float32 would not survive.
     floor, span = float(pixels.min()), float(np.ptp(pixels)) or 1.0
     padded, present = _padded((pixels - floor) / span, blocks.MAX_BLOCKS)
-    noise, *points = jax.device_get(_fit(padded, present))
+    noise, *points = jax.device_get(_fit(padded, np.resize(channel, len(padded)), present))
     brightness, variance, weight = (np.asarray(values[present], float) for values in points)
     noise = NoiseModel(*map(float, noise)).converted(span, floor)
     return estimator.Fit(noise, floor + span * brightness, span**2 * variance, weight)

@@ -78,6 +78,9 @@ def estimate_spectrum(
     # Texture fills the coarse octaves of any image, so only the finest can show noise is not white.
     (least, gains), plain = flattest(power / _variance(law, brightness)), _white_gains(grey)
     excess = least[0] / plain[0]
+    # Film grain is alike in all channels: what colour lacks of the law's noise, brightness has.
+    lack = jnp.maximum(plain[3] - gains[3], 0) * usable.any()
+    plain += lack * np.repeat([2, -1], 3)
 
     # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
     # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.

@@ -118,6 +118,17 @@ def test_colour_and_pooled_images():
     assert estimate_noise(flats).shot == pytest.approx(LAW.shot, 0.1)
 
 
+def test_channels_of_unequal_noise_give_their_mean_variance():
+    image = np.random.default_rng(0).normal(data.astronaut(), (18, 10, 24))
+    assert estimate_noise(image).variance(120) == pytest.approx((18**2 + 10**2 + 24**2) / 3, 0.05)
+
+
+@pytest.mark.parametrize(("peak", "gain"), [(0.2, 1), (2, 1), (5, 16)])
+def test_the_zeros_of_a_photon_count_are_not_taken_for_clipping(peak, gain):
+    image = gain * np.random.default_rng(0).poisson(peak * CLEAN)
+    assert estimate_noise(image) == pytest.approx((gain, 0, 0), abs=1e-3)
+
+
 def test_each_image_of_a_batch_under_jit():
     images = np.stack([noisy(law=NoiseModel(0, s))[:128, :128, None] for s in (0.02, 0.2)])
     found = jax.jit(estimator.estimate_each)(images)

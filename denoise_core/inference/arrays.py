@@ -54,20 +54,14 @@ def is_grey(image: np.ndarray) -> bool:
     return all(np.all(part[..., :-1] == part[..., 1:]) for part in (image[..., ::64, :, :], image))
 
 
-def working_range(plane: np.ndarray) -> tuple[float, float]:
-    """The value that a network should see as 0, and the span that it should see as 1.
-
-    They are the type's, or [0, 1] for floats, unless the data lie outside or fill little of that.
-    """
-    full = float(np.iinfo(plane.dtype).max) if plane.dtype.kind in "ui" else 1.0
-    if plane.dtype == np.uint8:
-        return 0.0, full
-    sample = plane[:: -(-plane.shape[0] // 512), :: -(-plane.shape[1] // 512)].astype(float)
-    # Quantiles, so that a hot pixel does not set the scale; loose bounds, since noise overshoots.
-    low, dark, bright, high = np.quantile(sample, [0.001, 0.1, 0.9, 0.999])
-    if high == low or (dark > -0.6 * full and bright < 1.6 * full and high - low > full / 4):
-        return 0.0, full
-    return float(low), float(high - low)
+def is_false_colour(plane: np.ndarray) -> bool:
+    """Whether, labels aside, a colour channel is empty or repeats another: stains, shown as RGB."""
+    if is_grey(plane):
+        return False
+    rows = plane[:: -(-len(plane) // 32)]
+    pixels = rows[:, 1:][(rows[:, 1:] != rows[:, :-1]).any(-1)]  # A plain background says nothing.
+    others = rows.min((0, 1)), np.roll(pixels, 1, -1)
+    return any(np.any((pixels == other).sum(0) > 0.98 * len(pixels)) for other in others)
 
 
 def to_dtype(values: np.ndarray, dtype: Any) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from denoise_core.inference.arrays import is_grey, split_channels, to_dtype, working_range
+from denoise_core.inference.arrays import is_false_colour, is_grey, split_channels, to_dtype
 from denoise_core.inference.bundle import Bundle
+from denoise_core.inference.ranges import Range, covering_range, margin, shadow_range, working_range
 from denoise_core.inference.tiling import corrections
 from denoise_core.noise import NoiseModel
 
@@ -15,30 +16,43 @@ def denoise_in_place(
     bundle: Bundle,
     noise: NoiseModel | None,
     strength: float = 1.0,
-    limits: tuple[float, float] | None = None,
+    limits: Range | None = None,
 ) -> NoiseModel | None:
     """Denoises an (h, w, 1 or 3) view, and returns what the network was told of its noise.
 
     `limits` is the plane's `working_range`, where that is known.
     """
-    if plane.shape[-1] > bundle.channels:
-        for channel in split_channels(plane, False):
-            told = denoise_in_place(channel, bundle, noise, strength, limits)
-        return told
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
-    zero, span = limits or working_range(plane)
-    wide = np.result_type(plane, np.float32).type
-    unit = plane.astype(wide)
-    unit -= wide(zero)
-    unit /= wide(span)
-    # Far outside the range that it was trained on, a network sees a bright spot of a milder kind.
-    unit = np.clip(unit, -2, 3, out=unit).astype(np.float32, copy=False)
-    grey = is_grey(unit)
-    bundle = bundle.grey if grey and bundle.grey else bundle
-    unit = np.broadcast_to(unit[..., : bundle.channels], (*plane.shape[:2], bundle.channels))
-    told = bundle.network.measure(unit[None], noise and noise.converted(1 / span, -zero / span))
-    for place, correction in corrections(bundle, unit, told):
-        correction = correction.mean(-1, keepdims=True) if grey else correction
-        plane[place] = to_dtype(plane[place] + wide(strength * span) * correction, plane.dtype)
-    return told and told.converted(span, zero)
+    if plane.shape[-1] > bundle.channels or is_false_colour(plane):
+        channels = split_channels(plane, False)
+        laws = [denoise_in_place(c, bundle, noise, strength, limits) for c in channels]
+        return max(laws, key=lambda law: np.mean(law.variance(plane.max())) if law else 0)
+    grey = is_grey(plane)
+    bundle, source = (bundle.grey or bundle, plane[..., :1]) if grey else (bundle, plane)
+    shape, wide = (*plane.shape[:2], bundle.channels), np.result_type(plane, np.float32).type
+    main = limits or working_range(source)
+    told = bundle.network.measure(np.broadcast_to(main.unit(source), (1, *shape)), main.law(noise))
+    found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
+    pending = np.ones(source.shape, bool)
+
+    def correct(limits: Range) -> None:
+        """Corrects the pending pixels that lie in a range."""
+        unit, law = limits.unit(source), limits.law(found)
+        low, high = -margin(law), 1 + margin(law)
+        held = pending & (unit > low) & (unit < high)
+        pending[held] = False
+        image = np.broadcast_to(unit.clip(low, high, out=unit), shape)
+        for place, correction in corrections(bundle, image, law, held):
+            correction = correction.mean(-1, keepdims=True) if grey else correction
+            change = wide(strength * limits.span) * correction * held[place]
+            plane[place] = to_dtype(plane[place] + change, plane.dtype)
+
+    if found and (shadows := shadow_range(source, main, found)):
+        correct(shadows)
+    correct(main)
+    if found and pending.any():  # Highlights. The very extremes are saturated, or mark no data.
+        pending &= (source > source.min()) & (source < source.max())
+        if pending.any():
+            correct(covering_range(source[pending], main))
+    return found

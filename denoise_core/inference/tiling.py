@@ -60,9 +60,9 @@ def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
 
 
 def corrections(
-    bundle: Bundle, image: np.ndarray, noise: NoiseModel | None
+    bundle: Bundle, image: np.ndarray, noise: NoiseModel | None, wanted: np.ndarray
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """For each part of an (h, w, c) image in [0, 1], what the network adds to it."""
+    """What the network adds to an (h, w, c) image in [0, 1], in each part with `wanted` pixels."""
     network, params, (height, width) = bundle.network, bundle.params, image.shape[:2]
     if network.reach is None:
         require(
@@ -79,7 +79,7 @@ def corrections(
         at_once = TILES_PER_DISPATCH
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))
-    places = list(itertools.product(rows, columns))
+    places = [(r, c) for r in rows for c in columns if wanted[r.target, c.target].any()]
     compiled = _compiled()
     device = jax.default_device.value  # The caller's choice holds in its own thread alone.
 

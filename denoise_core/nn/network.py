@@ -67,7 +67,7 @@ class Network(nn.Module):
     @nn.nowrap
     def measure(self, image: np.ndarray, noise: NoiseModel | None) -> NoiseModel | None:
         """What a denoiser is told of a whole (1, h, w, c) image's noise, the same for each tile."""
-        return noise
+        return None
 
     @nn.nowrap
     def training_noise(

@@ -11,9 +11,10 @@ from tqdm import tqdm
 from denoise_core.config import require
 from denoise_core.data.images import centre, encode_png
 from denoise_core.errors import InputError
-from denoise_core.inference.arrays import as_planes, working_range
+from denoise_core.inference.arrays import as_planes
 from denoise_core.inference.bundle import Bundle
 from denoise_core.inference.denoiser import denoise_in_place
+from denoise_core.inference.ranges import working_range
 from denoise_core.noise import NoiseModel
 from denoise_core.runtime import cache_compilations
 from denoise_jax.api import checked_options

@@ -11,7 +11,8 @@ import numpy as np
 
 from denoise_core.config import require
 from denoise_core.errors import InputError
-from denoise_core.inference.arrays import as_planes, working_range
+from denoise_core.inference.arrays import as_planes
+from denoise_core.inference.ranges import working_range
 from denoise_core.runtime import cache_compilations
 from denoise_jax.api import fit_planes
 from denoise_jax.commands.paths import check_free, find_inputs, save
@@ -74,10 +75,8 @@ def _measure(paths: list[Path]) -> tuple[Fit, dict[str, Any]]:
     ]
     fit = fit_planes(planes)
     first, mean = planes[0], float(fit.brightness.mean())
-    zero, span = working_range(first)
-    unit = np.broadcast_to(
-        ((first - np.float32(zero)) / span).astype(np.float32), (1, *first.shape[:2], 3)
-    )
+    zero, span = limits = working_range(first)
+    unit = np.broadcast_to(limits.unit(first), (1, *first.shape[:2], 3))
     overall = span * overall_std(measure_spectrum(unit), (mean - zero) / span)
     return fit, {
         **fit.noise._asdict(),

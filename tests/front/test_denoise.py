@@ -120,6 +120,70 @@ def test_any_units(dtype, low, span):
     assert psnr(result, clean) > psnr(image, clean) + 7.5
 
 
+@pytest.mark.parametrize("sigma", [3, 18])
+@pytest.mark.parametrize(("dtype", "mark"), [("uint16", 0), ("uint16", 65535), ("f", -9999)])
+def test_a_far_off_mark_stays_and_spoils_nothing(dtype, mark, sigma):
+    clean = (1000 + 300 * (GREY / 255)).astype(dtype)
+    image = noisy(clean, sigma)
+    unmarked = psnr(denoise(image)[:, :150], clean[:, :150])
+    image[:, 150:] = mark
+    result = denoise(image)
+    assert np.all(result[:, 150:] == mark)
+    assert psnr(result[:, :150], clean[:, :150]) > unmarked - 0.5
+
+
+def test_bright_beads_do_not_hide_the_noise_of_dim_cells():
+    beads = np.zeros(GREY.shape)
+    beads[20::50, 20::70] = 1e6
+    beads = ndimage.gaussian_filter(beads, 2)
+    clean = 100 + 300 * (GREY / 255) + beads
+    result = denoise(np.random.default_rng(0).poisson(clean).astype(np.uint16))
+    left = (result - clean) ** 2 / clean  # The share of the noise's variance.
+    assert left[beads < 1].mean() < 0.3
+    assert left[beads >= 1].mean() < 1.3
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_small_moon_is_denoised_with_its_sky(dtype):
+    clean, moon = np.full((512, 512), 10, dtype), np.s_[200:214, 200:214]
+    clean[moon] = 200
+    image = noisy(clean, 4)
+    result = denoise(image)
+    assert result[:150].std() < 0.5
+    assert result[moon].std() < 0.8 * image[moon].std()
+
+
+@pytest.mark.parametrize(("dtype", "peak"), [("f", 0.5), ("f", 2), ("uint8", 10), ("uint16", 10)])
+def test_a_few_photons_keep_their_brightness(dtype, peak):
+    clean = peak * (GREY / 255)
+    image = np.random.default_rng(0).poisson(clean).astype(dtype)
+    result = denoise(image)
+    assert result.mean() == pytest.approx(image.mean(), 0.03)
+    assert psnr(result, clean) > psnr(image, clean) + 11
+
+
+@pytest.mark.parametrize("sigmas", [(18, 13, 20), (10, 10, 30), (3, 25, 8)])
+def test_channels_of_unequal_noise(sigmas):
+    image = np.random.default_rng(0).normal(COLOUR, sigmas) / 255
+    told = denoise(image, noise=np.sqrt(np.mean(np.square(sigmas))) / 255)
+    assert psnr(denoise(image), COLOUR / 255) > psnr(told, COLOUR / 255) - 0.2
+
+
+@pytest.mark.parametrize("shared", [0.6, 0.8, 1])
+def test_grain_that_channels_share(shared):
+    grain, own = np.split(np.random.default_rng(0).normal(0, 0.06, (256, 256, 4)), [1], -1)
+    image = COLOUR / 255 + shared * grain + (1 - shared**2) ** 0.5 * own
+    assert psnr(denoise(image), COLOUR / 255) > psnr(image, COLOUR / 255) + 7.5
+
+
+@pytest.mark.parametrize("stains", [(0, 1, 0), (1, 1, 0), (1, 2, 1), (0, 1, 2)])
+def test_stains_shown_as_colours_are_denoised_alone(stains):
+    layers = np.dstack([0 * GREY, noisy(GREY, 15), noisy(GREY.T, 25)])[:128, :128]
+    layers[120:123, 10:40] = 255  # A scale bar.
+    alone = np.dstack([denoise(layers[..., i]) for i in stains])
+    assert np.array_equal(denoise(layers[..., stains]), alone)
+
+
 def test_an_ambiguous_stack_needs_its_axis():
     stack = np.stack([noisy(GREY[:64, :64], sigma) for sigma in (5, 15, 30)])
     with pytest.raises(InputError, match="channel_axis"):

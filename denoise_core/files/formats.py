@@ -1,5 +1,6 @@
 """Which library reads and writes a file."""
 
+import struct
 from pathlib import Path
 
 import pyvips
@@ -53,5 +54,5 @@ def encode_picture(picture: Picture, path: Path) -> bytes:
         return tiff.encode(picture)
     try:
         return vips.encode(picture, kind_of(path))
-    except pyvips.Error as error:
+    except (pyvips.Error, SyntaxError, ValueError, struct.error) as error:  # Or damaged metadata.
         raise InputError(f"cannot write {path}: {' '.join(str(error).split())}") from error

@@ -32,6 +32,7 @@ class Picture(NamedTuple):
     metadata: dict[str, Any]  # Under libvips's names.
     tiff: list[tuple[np.ndarray, dict[str, Any]]]  # A TIFF's arrays, which the pages are views of.
     lost: tuple[str, ...] = ()  # What the file holds that cannot be written again.
+    extras: tuple[str, bytes] | None = None  # A format, and what only that format takes back.
 
     def planes(self) -> list[np.ndarray]:
         """Those of all pages."""

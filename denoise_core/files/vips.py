@@ -7,6 +7,7 @@ import numpy as np
 import pyvips
 
 from denoise_core.config import require
+from denoise_core.files import extras
 from denoise_core.files.picture import Page, Picture, check_size
 
 SPACES = {"b-w": "grey", "grey16": "grey", "srgb": "rgb", "rgb16": "rgb", "cmyk": "cmyk"}
@@ -23,10 +24,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 def read(path: Path) -> Picture:
     """Decodes every page."""
-    with path.open("rb") as file:
-        start = file.read(2**16)
-    animated = start.startswith(b"\x89PNG") and b"\0\0\0\x08acTL" in start.partition(b"IDAT")[0]
-    require(not animated, "it is an animated PNG, of which only the first frame could be read")
     contents = path.read_bytes()
     image = pyvips.Image.new_from_buffer(contents, "", access="sequential", fail_on="truncated")
     if image.get_n_pages() > 1:
@@ -38,7 +35,12 @@ def read(path: Path) -> Picture:
     frames = pixels.reshape(-1, image.get_page_height(), image.width, image.bands)
     pages = [Page(frame, space, image.bands > SAMPLES[space]) for frame in frames]
     kept = [name for name in image.get_fields() if name.startswith(tuple(KEPT))]
-    return Picture(pages, {name: (image.get_typeof(name), image.get(name)) for name in kept}, [])
+    picture = Picture(pages, {name: (image.get_typeof(name), image.get(name)) for name in kept}, [])
+    if contents.startswith(b"\x89PNG"):
+        animated = b"acTL" in dict(extras.png_chunks(contents))
+        require(not animated, "it is an animated PNG, of which only the first frame could be read")
+        return picture._replace(extras=("png", extras.of_png(contents)))
+    return picture._replace(extras=("jpeg", contents)) if contents[:2] == b"\xff\xd8" else picture
 
 
 def check(picture: Picture, kind: str) -> None:
@@ -66,4 +68,7 @@ def encode(picture: Picture, kind: str) -> bytes:
     )
     for name, (gtype, value) in metadata.items():
         image.set_type(gtype, name, value)
-    return getattr(image, f"{kind}save_buffer")(page_height=len(pixels), **OPTIONS[kind])
+    contents = getattr(image, f"{kind}save_buffer")(page_height=len(pixels), **OPTIONS[kind])
+    if picture.extras and picture.extras[0] == kind:
+        return (extras.into_png if kind == "png" else extras.into_jpeg)(contents, picture.extras[1])
+    return contents

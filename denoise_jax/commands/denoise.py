@@ -11,7 +11,7 @@ from tqdm import tqdm
 from denoise_core.config import require
 from denoise_core.data.images import centre, encode_png
 from denoise_core.errors import InputError
-from denoise_core.inference.arrays import as_planes
+from denoise_core.inference.arrays import as_planes, split_channels
 from denoise_core.inference.bundle import Bundle
 from denoise_core.inference.denoiser import denoise_in_place
 from denoise_core.inference.ranges import working_range
@@ -39,6 +39,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--model", default=DEFAULT, metavar="NAME|DIR", help="a shipped model or a trained bundle")
     add("--sigma", type=float, help="of white noise, in the file's units (default: estimated)")
     add("--strength", type=float, default=1.0, help="from 0, which changes nothing, to 1 (default)")
+    add("--separate", action="store_true", help="denoise each colour alone, as for stains in RGB")
     add(
         "--preview",
         action="store_true",
@@ -99,7 +100,8 @@ def _denoise_file(
     before = centre(planes[0], PREVIEW_SIDE).copy() if planes else None
     for plane in tqdm(planes, unit="plane", leave=False, delay=2, disable=None):
         as_planes(plane, -1)  # Refuses NaN.
-        told = denoise_in_place(plane, bundle, noise, args.strength)
+        for part in split_channels(plane, False) if args.separate else [plane]:
+            told = denoise_in_place(part, bundle, noise, args.strength)
         if told and not remark:
             remark = f" (noise {overall_std(told, float(centre(plane, PREVIEW_SIDE).mean())):.3g})"
     require(

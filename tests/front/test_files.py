@@ -11,8 +11,9 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
+import pyvips
 import tifffile
-from PIL import Image, ImageCms, ImageSequence
+from PIL import Image, ImageCms, ImageSequence, PngImagePlugin
 from skimage import data
 from support import contents, noisy, psnr
 
@@ -66,6 +67,61 @@ def test_strength_zero_returns_the_same_pixels(mode, suffix):
     result, shown = Image.open(f"b.{suffix}"), {"P": "RGB", "1": "L"}.get(mode, mode)
     assert result.mode in (mode, shown)
     assert np.array_equal(result.convert(shown), source.convert(shown))
+
+
+def test_a_png_keeps_its_gamma_and_its_text_and_gains_nothing():
+    info = PngImagePlugin.PngInfo()
+    info.add(b"gAMA", struct.pack(">I", 100_000))
+    info.add_itxt("Title", "5 µm, Zürich")
+    Image.fromarray(RGB).save("a.png", pnginfo=info)
+    assert run("denoise a.png -o b.png") == 0
+    assert Image.open("b.png").info == {"gamma": 1, "Title": "5 µm, Zürich"}
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [("L", {}), ("RGB", {"progressive": True}), ("RGB", {"keep_rgb": True}), ("CMYK", {})],
+)
+def test_a_jpeg_keeps_its_colours_its_comment_and_its_video(mode, options, tmp_path):
+    Image.fromarray(RGB).convert(mode).save("a.jpg", comment="40x oil", dpi=(300, 300), **options)
+    with open("a.jpg", "ab") as file:
+        file.write(video := b"\0\0\0\x18ftypmp42\xff\xd9" + RGB.tobytes())
+    assert run("denoise a.jpg -o b.jpg --strength 0") == 0
+    before, after = Image.open("a.jpg"), Image.open("b.jpg")
+    assert psnr(np.array(after), np.array(before), 255) > 35
+    assert (after.info["comment"], after.info["dpi"]) == (b"40x oil", (300, 300))
+    assert (tmp_path / "b.jpg").read_bytes().endswith(b"\xff\xd9" + video)
+
+
+def test_a_jpeg_keeps_its_further_images():
+    first, *rest = (Image.fromarray(np.rot90(RGB, turns)) for turns in range(3))
+    first.save("a.jpg", "MPO", save_all=True, append_images=rest)
+    assert run("denoise a.jpg -o b.jpg") == 0
+    before, after = (
+        [frame.tobytes() for frame in ImageSequence.Iterator(Image.open(name))]
+        for name in ("a.jpg", "b.jpg")
+    )
+    assert [a == b for a, b in zip(before, after, strict=True)] == [False, True, True]
+
+
+def test_an_hdr_jpeg_keeps_its_gain_map():
+    scene = pyvips.Image.new_from_array(RGB.astype("f") / 80).copy(interpretation="scrgb")
+    scene.uhdrsave("a.jpg")
+    assert run("denoise a.jpg -o b.jpg") == 0
+    before, after = (pyvips.Image.uhdrload(name).get("gainmap-data") for name in ("a.jpg", "b.jpg"))
+    assert before == after
+
+
+def test_a_private_file_stays_private_when_replaced(folder):
+    (folder / "0.png").chmod(0o600)
+    assert run("denoise images/0.png -o images/0.png --overwrite") == 0
+    assert (folder / "0.png").stat().st_mode & 0o777 == 0o600
+
+
+def test_separate_takes_colours_as_a_stack():
+    Image.fromarray(RGB).save("a.png")
+    assert run("denoise a.png -o b.png --separate") == 0
+    assert np.array_equal(Image.open("b.png"), np.dstack([denoise(RGB[..., i]) for i in range(3)]))
 
 
 def test_sixteen_bit_colour_png(tmp_path):

@@ -5,6 +5,7 @@ would bias the fit low, so a block is judged by its lower frequencies and measur
 Both depend on the noise level, so the fit is reweighted a few times.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -47,11 +48,7 @@ def estimate_each(images: Images) -> NoiseModel:
 def fit(
     blocks: Float[Array, "n 8 8"], channel: Vector, present: Bool[Array, " n"] | bool = True
 ) -> Fit:
-    """Fits the law to blocks. Those not `present` are padding, and must repeat ones that are.
-
-    White balance leaves some colours noisier than others, so each `channel` has a gain of its own.
-    The law is their mean.
-    """
+    """Fits the law to blocks. Those not `present` are padding, and must repeat ones that are."""
     blocks = blocks.astype(jnp.float32)
     # The extremes serve as clipping levels: where nothing was clipped, they are too far to matter.
     floor, span = blocks.min(), jnp.ptp(blocks)
@@ -60,9 +57,29 @@ def fit(
     local = statistics(blocks)
     usable = present & (local.high > TINY)
 
+    # Where light is so dim that many pixels count no photon, their zeros were not clipped.
+    step = jnp.min(blocks[:, 0], where=blocks[:, 0] > 0, initial=1)
+    counted = Fit(NoiseModel(step, 0.0, 0.0), local.mean, local.high, 1.0 * usable)
+    choose = partial(jnp.where, _counts_photons(local, step, usable))
+    result = jax.tree.map(choose, counted, _reweighted(local, channel, usable))
+
+    # A drawing has constant blocks and edges, but next to none that look like noise.
+    noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
+    noisy |= jnp.sum(usable) > jnp.sum(present & ~usable)
+    # Nor is a speckled patch noise, if about as many blocks are smooth without being clipped.
+    ratio = result.variance / (result.noise.variance(result.brightness) + TINY)
+    smooth = usable & (ratio < 0.01) & (abs(local.mean - 0.5) < 0.4)
+    noisy &= 2 * jnp.sum(smooth) < jnp.sum(usable & (ratio > 0.3))
+    noise = result.noise.converted(noisy * scale, floor)
+    return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
+
+
+def _reweighted(local: Statistics, channel: Vector, usable: Array) -> Fit:
+    """White balance makes some channels noisier, so each has a gain, and the law is their mean."""
+
     def refit(_: int, state: tuple[Fit, Vector]) -> tuple[Fit, Vector]:
         last, gain = state
-        expected = jnp.maximum(last.noise.variance(last.brightness), _least(last))
+        expected = _expected(last)
         brightness, kept = unclip(local.mean, last.brightness, jnp.sqrt(gain * expected))
         weight = usable * kept**4 * homogeneity(local, gain * expected * kept)
         gain = _channel_means(local.high / kept / expected, weight, channel)
@@ -76,23 +93,9 @@ def fit(
     levels = jnp.exp(_channel_means(jnp.log(local.high + TINY), white, channel))
     level = _mean(levels, usable) + TINY
     guess = Fit(NoiseModel(0 * level, jnp.sqrt(level), 0 * level), local.mean, local.high, white)
-    result, _ = jax.lax.fori_loop(0, ROUNDS, refit, (guess, levels / level))
-
-    # Where light is so dim that many pixels count no photon, their zeros were not clipped.
-    step = jnp.min(blocks[:, 0], where=blocks[:, 0] > 0, initial=1)
-    counted = Fit(NoiseModel(step, 0.0, 0.0), local.mean, local.high, 1.0 * usable)
-    photons = _counts_photons(local, step, usable)
-    result = jax.tree.map(lambda a, b: jnp.where(photons, a, b), counted, result)
-
-    # A drawing has constant blocks and edges, but next to none that look like noise.
-    noisy = jnp.sum(usable & (local.low < 3 * local.high)) > 0.01 * jnp.sum(present & ~usable)
-    noisy |= jnp.sum(usable) > jnp.sum(present & ~usable)
-    # Nor is a speckled patch noise, if about as many blocks are smooth without being clipped.
-    ratio = result.variance / (result.noise.variance(result.brightness) + TINY)
-    smooth = usable & (ratio < 0.01) & (abs(local.mean - 0.5) < 0.4)
-    noisy &= 2 * jnp.sum(smooth) < jnp.sum(usable & (ratio > 0.3))
-    noise = result.noise.converted(noisy * scale, floor)
-    return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
+    result, gain = jax.lax.fori_loop(0, ROUNDS, refit, (guess, levels / level))
+    kept = local.high / (gain * result.variance + TINY)
+    return result._replace(noise=_raised(result, local, usable * kept**4))
 
 
 def homogeneity(local: Statistics, expected: Vector) -> Vector:
@@ -134,6 +137,27 @@ def fit_line(brightness: Vector, variance: Vector, weight: Vector, darkest: Arra
     return NoiseModel(jnp.where(at_darkest > 0, slope, through_zero), at_darkest**0.5, darkest)
 
 
+def _raised(last: Fit, local: Statistics, weight: Vector) -> NoiseModel:
+    """The law, raised to the mean of noise that no line describes, as after vignetting correction.
+
+    The fit settles on the quietest parts and takes the others for texture. But texture fades
+    towards high frequencies, and this noise does not.
+    """
+    weight /= (1 + (2 * jnp.clip(local.low / (local.middle + TINY) - 1, 0, 1e3)) ** 2) ** 2
+    expected = _expected(last)
+    # In white noise that fits the law, these are 0.9 and 1.2.
+    typical = jnp.exp(_mean(jnp.log(last.variance / expected + 1e-3), weight))
+    fading = jnp.exp(_mean(jnp.log((local.middle + TINY) / (local.high + TINY)), weight))
+    share = ramp(typical, 1.0, 1.15) * ramp(fading, 1.6, 1.35) * ramp(weight.sum(), 10, 30)
+    gain = jnp.maximum(_mean(last.variance, weight) / (_mean(expected, weight) + TINY), 1) ** share
+    return NoiseModel(gain * last.noise.shot, gain**0.5 * last.noise.read, last.noise.offset)
+
+
+def ramp(x: Array, start: float, end: float) -> Array:
+    """0 at `start`, and 1 at `end`."""
+    return jnp.clip((x - start) / (end - start), 0, 1)
+
+
 def _counts_photons(local: Statistics, step: Array, usable: Array) -> Array:
     """Whether variance equals mean, in `step`s of a few photons, in dim and bright blocks alike."""
     ratio = local.high / (step * local.mean + TINY)
@@ -141,9 +165,10 @@ def _counts_photons(local: Statistics, step: Array, usable: Array) -> Array:
     return jnp.all(abs(ratios - 1) < 0.1) & (step > 1 / 50)
 
 
-def _least(last: Fit) -> Array:
-    """A floor under the expected variance, so that no block near zero takes all the weight."""
-    return 0.02 * _mean(last.noise.variance(last.brightness), last.weight) + TINY
+def _expected(last: Fit) -> Vector:
+    """Each block's variance, with a floor so that no block near zero takes all the weight."""
+    variance = last.noise.variance(last.brightness)
+    return jnp.maximum(variance, 0.02 * _mean(variance, last.weight) + TINY)
 
 
 def _darkest(brightness: Vector, usable: Array) -> Array:
@@ -151,9 +176,10 @@ def _darkest(brightness: Vector, usable: Array) -> Array:
 
 
 def _channel_means(values: Vector, weight: Vector, channel: Vector) -> Vector:
-    """For each block, the mean over its channel."""
+    """For each block, the mean over its channel; a fourth counts as the first."""
     members = channel % 3 == jnp.arange(3)[:, None]
-    return sum(mine * _mean(values, mine * weight) for mine in members)
+    totals = jnp.where(members, jnp.stack([weight * values, weight])[:, None], 0).sum(-1)
+    return jnp.select(list(members), list(totals[0] / jnp.maximum(totals[1], 1e-30)))
 
 
 def _mean(values: Vector, weight: Vector) -> Array:

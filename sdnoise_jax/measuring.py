@@ -23,7 +23,9 @@ def measure(stacks: Sequence[np.ndarray]) -> estimator.Fit:
     pixels = np.concatenate(cuts, dtype=np.result_type(stacks[0], np.float32))
     # Doubles may have an offset or a scale that float32 would not survive.
     floor, span = float(pixels.min()), float(np.ptp(pixels)) or 1.0
-    padded, present = _padded((pixels - floor) / span, blocks.MAX_BLOCKS)
+    pixels -= floor
+    pixels /= span
+    padded, present = _padded(pixels, blocks.MAX_BLOCKS)
     noise, *points = jax.device_get(_fit(padded, np.resize(channel, len(padded)), present))
     brightness, variance, weight = (np.asarray(values[present], float) for values in points)
     noise = NoiseModel(*map(float, noise)).converted(span, floor)

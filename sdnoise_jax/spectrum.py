@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float
 
 from denoise_core.colour import OPPONENT, dct
 from denoise_core.noise import NoiseModel
+from sdnoise_jax.estimator import ramp
 
 SIDE = 32
 MAX_BLOCKS = 3 * 2**10
@@ -85,9 +86,9 @@ def estimate_spectrum(
     # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
     # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.
     (least, level), (coarse, _) = flattest(power), flattest(coarse)
-    rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + _ramp(excess, 6, 12)
-    believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** _ramp(rise, 2.3, 2.9)
-    gains = plain + _ramp(excess, 2, 3) * (believed * gains - plain)
+    rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + ramp(excess, 6, 12)
+    believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** ramp(rise, 2.3, 2.9)
+    gains = plain + ramp(excess, 2, 3) * (believed * gains - plain)
     return _spectrum(law, gains, believed * level, excess)
 
 
@@ -110,10 +111,6 @@ def _spectrum(law: NoiseModel, gains: Array, power: Array, excess: Array) -> Noi
     """Where the law explains little of the finest octave, its slope says nothing of the rest."""
     level = NoiseModel(jnp.zeros(6), jnp.sqrt(power), jnp.zeros(6))
     return jax.tree.map(lambda a, b: jnp.where(excess > 3, a, b), level, _scaled(law, gains))
-
-
-def _ramp(x: Array, low: float, high: float) -> Array:
-    return jnp.clip((x - low) / (high - low), 0, 1)
 
 
 def _variance(law: NoiseModel, brightness: Array) -> Array:

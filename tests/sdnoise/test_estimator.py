@@ -129,6 +129,12 @@ def test_the_zeros_of_a_photon_count_are_not_taken_for_clipping(peak, gain):
     assert estimate_noise(image) == pytest.approx((gain, 0, 0), abs=1e-3)
 
 
+@pytest.mark.parametrize("std", [0.03 + 0.06 * np.linspace(-1, 1, 512) ** 2, 0.2 * CLEAN + 0.01])
+def test_noise_that_follows_no_line_gives_its_mean_variance(std):
+    image = np.random.default_rng(0).normal(CLEAN, std)
+    assert estimate_noise(image).variance(CLEAN).mean() == pytest.approx(np.mean(std**2), 0.3)
+
+
 def test_each_image_of_a_batch_under_jit():
     images = np.stack([noisy(law=NoiseModel(0, s))[:128, :128, None] for s in (0.02, 0.2)])
     found = jax.jit(estimator.estimate_each)(images)

@@ -34,25 +34,30 @@ def denoise_in_place(
     main = limits or working_range(source)
     told = bundle.network.measure(np.broadcast_to(main.unit(source), (1, *shape)), main.law(noise))
     found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
-    pending = np.ones(source.shape, bool)
+    pending = np.ones(plane.shape[:2], bool)
 
     def correct(limits: Range) -> None:
         """Corrects the pending pixels that lie in a range."""
         unit, law = limits.unit(source), limits.law(found)
         low, high = -margin(law), 1 + margin(law)
-        held = pending & (unit > low) & (unit < high)
+        held = pending & _between(unit, low, high)
         pending[held] = False
         image = np.broadcast_to(unit.clip(low, high, out=unit), shape)
         for place, correction in corrections(bundle, image, law, held):
             correction = correction.mean(-1, keepdims=True) if grey else correction
-            change = wide(strength * limits.span) * correction * held[place]
+            change = wide(strength * limits.span) * correction * held[place][..., None]
             plane[place] = to_dtype(plane[place] + change, plane.dtype)
 
     if found and (shadows := shadow_range(source, main, found)):
         correct(shadows)
     correct(main)
     if found and pending.any():  # Highlights. The very extremes are saturated, or mark no data.
-        pending &= (source > source.min()) & (source < source.max())
+        pending &= _between(source, source.min(), source.max())
         if pending.any():
             correct(covering_range(source[pending], main))
     return found
+
+
+def _between(plane: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Which pixels have every channel strictly between two values."""
+    return np.all([(c > low) & (c < high) for c in np.moveaxis(plane, -1, 0)], 0)

@@ -34,7 +34,7 @@ def denoise_in_place(
     main = limits or working_range(source)
     told = bundle.network.measure(np.broadcast_to(main.unit(source), (1, *shape)), main.law(noise))
     found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
-    pending = np.ones(plane.shape[:2], bool)
+    pending, extremes = np.ones(plane.shape[:2], bool), (source.min(), source.max())
 
     def correct(limits: Range) -> None:
         """Corrects the pending pixels that lie in a range."""
@@ -46,13 +46,13 @@ def denoise_in_place(
         for place, correction in corrections(bundle, image, law, held):
             correction = correction.mean(-1, keepdims=True) if grey else correction
             change = wide(strength * limits.span) * correction * held[place][..., None]
-            plane[place] = to_dtype(plane[place] + change, plane.dtype)
+            plane[place] = to_dtype((plane[place] + change).clip(*extremes), plane.dtype)
 
     if found and (shadows := shadow_range(source, main, found)):
         correct(shadows)
     correct(main)
     if found and pending.any():  # Highlights. The very extremes are saturated, or mark no data.
-        pending &= _between(source, source.min(), source.max())
+        pending &= _between(source, *extremes)
         if pending.any():
             correct(covering_range(source[pending], main))
     return found

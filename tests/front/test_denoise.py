@@ -132,6 +132,20 @@ def test_a_far_off_mark_stays_and_spoils_nothing(dtype, mark, sigma):
     assert psnr(result[:, :150], clean[:, :150]) > unmarked - 0.5
 
 
+@given(
+    st.sampled_from(["int8", "uint16", "int32", "float16", "float32", "float64"]),
+    st.floats(1, 15),
+    st.sampled_from([0, 0.05, 0.7]),
+    st.integers(0, 99),
+)
+def test_no_value_leaves_the_range_of_the_input(dtype, scale, missing, seed):
+    random = np.random.default_rng(seed)
+    image = (scale * random.lognormal(0, 1, (40, 40))).clip(0, 127).astype(dtype)
+    image[random.random(image.shape) < missing] = 0
+    result = denoise(image)
+    assert image.min() <= result.min() <= result.max() <= image.max()
+
+
 def test_bright_beads_do_not_hide_the_noise_of_dim_cells():
     beads = np.zeros(GREY.shape)
     beads[20::50, 20::70] = 1e6

@@ -44,6 +44,8 @@ def test_a_bundle_in_tiles_computes_what_its_network_does(network, tmp_path, mon
     monkeypatch.setattr(tiling, "cuts", lambda n, reach, _: cuts(n, reach, (48, 256)))
     image = np.pad(IMAGE, ((0, 0), (0, 11), (0, 0), (0, 0)), "reflect")
     expected = jax.jit(network.apply)({"params": params}, image, told(network))
+    expected = expected.clip(image.min(), image.max())
+    assert np.mean((expected > image.min()) & (expected < image.max())) > 0.2
     assert_close(denoise(image, noise=NoiseModel(0.01, 0.1), model=tmp_path), expected, 1e-3)
 
 

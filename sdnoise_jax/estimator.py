@@ -149,7 +149,9 @@ def _raised(last: Fit, local: Statistics, weight: Vector) -> NoiseModel:
     typical = jnp.exp(_mean(jnp.log(last.variance / expected + 1e-3), weight))
     fading = jnp.exp(_mean(jnp.log((local.middle + TINY) / (local.high + TINY)), weight))
     share = ramp(typical, 1.0, 1.15) * ramp(fading, 1.6, 1.35) * ramp(weight.sum(), 10, 30)
-    gain = jnp.maximum(_mean(last.variance, weight) / (_mean(expected, weight) + TINY), 1) ** share
+    level = _mean(last.variance, weight)
+    share *= ramp(level**0.5, 7 / 255, 10 / 255)  # Faint texture, such as grass, can be white too.
+    gain = jnp.maximum(level / (_mean(expected, weight) + TINY), 1) ** share
     return NoiseModel(gain * last.noise.shot, gain**0.5 * last.noise.read, last.noise.offset)
 
 

@@ -14,12 +14,15 @@ IMAGE = np.random.default_rng(0).random((64, 64, 3), "f")
 @pytest.mark.parametrize("zipped", [False, True])
 def test_pytorch_ffdnet(zipped, tmp_path):
     torch, peer = pytest.importorskip("torch"), pytest.importorskip("torch_peer")
+    torch.manual_seed(0)
     network = peer.FFDNet()
     for layer in network.values():
         torch.nn.init.kaiming_normal_(layer.weight)
     torch.save(network.state_dict(), tmp_path / "w.pth", _use_new_zipfile_serialization=zipped)
     assert main(["import", str(tmp_path / "w.pth"), "-o", str(tmp_path)]) == 0
     expected = network(torch.tensor(IMAGE).permute(2, 0, 1)[None])[0].permute(1, 2, 0).detach()
+    expected = expected.numpy().clip(IMAGE.min(), IMAGE.max())
+    assert np.mean((expected > IMAGE.min()) & (expected < IMAGE.max())) > 0.2
     assert_close(denoise(IMAGE, noise=0.1, model=tmp_path), expected, 1e-4)
 
 

@@ -71,7 +71,7 @@ def test_clipping_is_undone_as_integration_says():
     assert (brightness, kept) == pytest.approx((0.05, values.var() / 0.01), 1e-3)
 
 
-@pytest.mark.parametrize("level", [*LEVELS, (0.002, 0.01), (0, 0.1)])
+@pytest.mark.parametrize("level", [*LEVELS, (0.002, 0.01), (0, 0.1), (0, 0.02)])
 def test_accuracy_on_a_photograph(level):
     law = NoiseModel(*level)
     assert error(estimate_noise(noisy(law=law)), law) < 0.04

@@ -29,6 +29,9 @@ def read(path: Path) -> Picture:
     if image.get_n_pages() > 1:
         image = pyvips.Image.new_from_buffer(contents, "", fail_on="truncated", n=-1)
     check_size(image.width * image.height)
+    is_png = contents.startswith(b"\x89PNG")
+    animated = is_png and b"acTL" in dict(extras.png_chunks(contents))
+    require(not animated, "it is an animated PNG, of which only the first frame could be read")
     require(image.interpretation in SPACES, f"its colour space is {image.interpretation}")
     space = SPACES[image.interpretation]
     pixels = np.require(image.numpy(), requirements="W")
@@ -36,9 +39,7 @@ def read(path: Path) -> Picture:
     pages = [Page(frame, space, image.bands > SAMPLES[space]) for frame in frames]
     kept = [name for name in image.get_fields() if name.startswith(tuple(KEPT))]
     picture = Picture(pages, {name: (image.get_typeof(name), image.get(name)) for name in kept}, [])
-    if contents.startswith(b"\x89PNG"):
-        animated = b"acTL" in dict(extras.png_chunks(contents))
-        require(not animated, "it is an animated PNG, of which only the first frame could be read")
+    if is_png:
         return picture._replace(extras=("png", extras.of_png(contents)))
     return picture._replace(extras=("jpeg", contents)) if contents[:2] == b"\xff\xd8" else picture
 

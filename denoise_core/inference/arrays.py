@@ -56,8 +56,6 @@ def is_grey(image: np.ndarray) -> bool:
 
 def is_false_colour(plane: np.ndarray) -> bool:
     """Whether, labels aside, a colour channel is empty or repeats another: stains, shown as RGB."""
-    if is_grey(plane):
-        return False
     rows = plane[:: -(-len(plane) // 32)]
     pixels = rows[:, 1:][(rows[:, 1:] != rows[:, :-1]).any(-1)]  # A plain background says nothing.
     others = rows.min((0, 1)), np.roll(pixels, 1, -1)

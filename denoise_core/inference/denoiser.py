@@ -24,11 +24,11 @@ def denoise_in_place(
     """
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
-    if plane.shape[-1] > bundle.channels or is_false_colour(plane):
+    grey = is_grey(plane)
+    if plane.shape[-1] > bundle.channels or (not grey and is_false_colour(plane)):
         channels = split_channels(plane, False)
         laws = [denoise_in_place(c, bundle, noise, strength, limits) for c in channels]
         return max(laws, key=lambda law: np.mean(law.variance(plane.max())) if law else 0)
-    grey = is_grey(plane)
     bundle, source = (bundle.grey or bundle, plane[..., :1]) if grey else (bundle, plane)
     shape, wide = (*plane.shape[:2], bundle.channels), np.result_type(plane, np.float32).type
     main = limits or working_range(source)

@@ -1,6 +1,6 @@
 """Makes a bundle the shipped model, or its grey part, with its weights rounded to float16.
 
-    python scripts/ship_model.py runs/compact/model [runs/later/model] [--grey] [--reach 64]
+    python scripts/ship_model.py runs/compact/model [runs/later/model] [--grey]
 
 Stages that continue one another may be given together: their weights are averaged, and the last
 one's description is kept.
@@ -19,13 +19,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stages", nargs="+", metavar="DIR")
     parser.add_argument("--grey", action="store_true")
-    parser.add_argument("--reach", type=int, help="how far these weights look, in pixels")
     args = parser.parse_args()
     stages = [load_model(folder) for folder in args.stages]
     halves = jax.tree.map(
         lambda *weights: np.mean(np.array(weights), 0).astype(np.float16),
         *(stage.params for stage in stages),
     )
-    about = stages[-1].about | ({"reach": args.reach} if args.reach else {})
     folder = epath.Path(SHIPPED[DEFAULT], "grey" if args.grey else "")
-    save_bundle(folder, stages[-1]._replace(params=halves, about=about, grey=None))
+    save_bundle(folder, stages[-1]._replace(params=halves, grey=None))

@@ -1,5 +1,7 @@
 """Denoising one plane with a bundle, in the plane's own units."""
 
+from functools import partial
+
 import numpy as np
 
 from denoise_core.inference.arrays import is_false_colour, is_grey, split_channels, to_dtype
@@ -34,16 +36,16 @@ def denoise_in_place(
     main = limits or working_range(source)
     told = bundle.network.measure(np.broadcast_to(main.unit(source), (1, *shape)), main.law(noise))
     found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
+    source = source.copy()  # Tiles overlap, and each must see the pixels as they were.
     pending, extremes = np.ones(plane.shape[:2], bool), (source.min(), source.max())
 
     def correct(limits: Range) -> None:
         """Corrects the pending pixels that lie in a range."""
-        unit, law = limits.unit(source), limits.law(found)
-        low, high = -margin(law), 1 + margin(law)
-        held = pending & _between(unit, low, high)
+        law = limits.law(found)
+        held = pending & _between(source, *limits.bounds(margin(law)))
         pending[held] = False
-        image = np.broadcast_to(unit.clip(low, high, out=unit), shape)
-        for place, correction in corrections(bundle, image, law, held):
+        scaled = partial(limits.unit, margin=margin(law))
+        for place, correction in corrections(bundle, source, scaled, law, held):
             correction = correction.mean(-1, keepdims=True) if grey else correction
             change = wide(strength * limits.span) * correction * held[place][..., None]
             plane[place] = to_dtype((plane[place] + change).clip(*extremes), plane.dtype)

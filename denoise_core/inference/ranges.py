@@ -15,13 +15,17 @@ class Range(NamedTuple):
     zero: float
     span: float
 
-    def unit(self, plane: np.ndarray) -> np.ndarray:
-        """The plane as a network sees it."""
+    def unit(self, plane: np.ndarray, margin: float = FAR) -> np.ndarray:
+        """The plane as a network sees it, at most `margin` outside [0, 1]."""
         unit = plane.astype(np.result_type(plane, np.float32))
         unit -= self.zero
         with np.errstate(over="ignore"):
             unit /= self.span
-        return np.clip(unit, -FAR, 1 + FAR, out=unit).astype(np.float32, copy=False)
+        return np.clip(unit, -margin, 1 + margin, out=unit).astype(np.float32, copy=False)
+
+    def bounds(self, margin: float) -> np.ndarray:
+        """The two values at which `unit` starts to clip."""
+        return self.zero + self.span * np.array([-margin, 1 + margin])
 
     def law(self, noise: NoiseModel | None) -> NoiseModel | None:
         """The plane's noise as a network sees it."""

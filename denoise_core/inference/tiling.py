@@ -3,13 +3,12 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax.errors import FlaxError
 from jaxtyping import Array
@@ -21,8 +20,8 @@ from denoise_core.inference.bundle import Bundle
 from denoise_core.nn.network import Network, Params
 from denoise_core.noise import NoiseModel
 
-SIDES = (64, 128, 256, 384, 512, 576, 640, 768)  # Of a tile: at most 64 shapes to compile.
-LARGE_PIXELS = 2**24  # From here on, the memory of the two largest sides is left to the image.
+SIDES = (64, *range(128, 1025, 128))  # Of a tile: at most 81 shapes to compile.
+PIXELS_AT_ONCE = 2 * 768**2  # In all threads. The shipped network needs 280 bytes for each.
 ALIGNMENT = 16  # Tiles start on the grid of every network's coarsest scale.
 TILES_PER_DISPATCH = 4  # They share one scratch allocation, which is slow to map on a CPU.
 THREADS = 2  # One tile alone leaves cores idle between its layers.
@@ -37,32 +36,38 @@ class Cut(NamedTuple):
     target: slice  # and where in the image that goes.
 
 
-def cuts(length: int, reach: int, sides: tuple[int, ...] = SIDES) -> list[Cut]:
-    """The tiles that cover `length` with least work, each unused within `reach` of a seam."""
+def cuts(length: int, reach: int) -> Iterator[list[Cut]]:
+    """The ways to cover `length` with equal tiles, each unused within `reach` of a seam."""
     reach, aligned = reach + -reach % ALIGNMENT, length + -length % ALIGNMENT
-    sides = (*sides, 4 * reach) if 4 * reach > sides[-1] else sides
+    for side in [s for s in SIDES if s >= min(aligned, 4 * reach)] or [4 * reach]:
+        last = max(aligned - side, 0)
+        starts = [*range(0, last, side - 2 * reach), last] if last else [0]
+        sources = np.pad(np.arange(length), (0, last + side - length), "reflect")
+        edges = [0, *(start + side - reach for start in starts[:-1]), length]
+        yield [
+            Cut(sources[start : start + side], slice(low - start, high - start), slice(low, high))
+            for start, (low, high) in zip(starts, itertools.pairwise(edges), strict=True)
+        ]
 
-    def starts(side: int) -> list[int]:
-        return (
-            [*range(0, aligned - side, side - 2 * reach), aligned - side] if side < aligned else [0]
-        )
 
-    side = min(
-        (s for s in sides if s >= min(aligned, 4 * reach, sides[-1])),
-        key=lambda s: s * len(starts(s)),
-    )
-    sources = np.pad(np.arange(length), (0, max(side, aligned) - length), "reflect")
-    edges = [0, *(start + side - reach for start in starts(side)[:-1]), length]
-    return [
-        Cut(sources[start : start + side], slice(low - start, high - start), slice(low, high))
-        for start, (low, high) in zip(starts(side), itertools.pairwise(edges), strict=True)
-    ]
+def grid(height: int, width: int, reach: int) -> tuple[list[Cut], list[Cut]]:
+    """The rows and columns of tiles that take least work, of those that fit in memory."""
+
+    def cost(way: tuple[list[Cut], list[Cut]]) -> tuple[int, int]:
+        count, area = math.prod(map(len, way)), math.prod(len(axis[0].sources) for axis in way)
+        return max(min(count, THREADS) * area, PIXELS_AT_ONCE), count * area
+
+    return min(itertools.product(cuts(height, reach), cuts(width, reach)), key=cost)
 
 
 def corrections(
-    bundle: Bundle, image: np.ndarray, noise: NoiseModel | None, wanted: np.ndarray
+    bundle: Bundle,
+    image: np.ndarray,
+    scaled: Callable[[np.ndarray], np.ndarray],
+    noise: NoiseModel | None,
+    wanted: np.ndarray,
 ) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """What the network adds to an (h, w, c) image in [0, 1], in each part with `wanted` pixels."""
+    """What the network adds to an image, once `scaled` to [0, 1], in parts with `wanted` pixels."""
     network, params, (height, width) = bundle.network, bundle.params, image.shape[:2]
     if network.reach is None:
         require(
@@ -73,9 +78,7 @@ def corrections(
         whole = [[Cut(np.arange(n), slice(n), slice(n))] for n in (height, width)]
         rows, columns, at_once = *whole, 1
     else:
-        reach = bundle.about.get("reach", network.reach)  # Some weights look less far.
-        sides = SIDES if height * width < LARGE_PIXELS else SIDES[:-2]
-        rows, columns = (cuts(n, reach, sides) for n in (height, width))
+        rows, columns = grid(height, width, network.reach)
         at_once = TILES_PER_DISPATCH
     noise = jax.tree.map(lambda field: np.reshape(field, (1, 1, 1, -1)).astype(np.float32), noise)
     network = network.clone(compute=dataclasses.replace(network.compute, inference=True))
@@ -84,11 +87,11 @@ def corrections(
     device = jax.default_device.value  # The caller's choice holds in its own thread alone.
 
     def correct(group: list[tuple[Cut, Cut]]) -> np.ndarray:
-        shape = at_once, len(rows[0].sources), len(columns[0].sources), image.shape[2]
+        shape = at_once, len(rows[0].sources), len(columns[0].sources), bundle.channels
         tiles = np.zeros(shape, np.float32)
         for tile, (row, column) in zip(tiles, group, strict=False):
             low, high = column.sources.min(), column.sources.max() + 1
-            tile[:] = image[row.sources, low:high].take(column.sources - low, 1)
+            tile[:] = scaled(image[row.sources, low:high].take(column.sources - low, 1))
         try:
             with jax.default_device(device):
                 return np.asarray(compiled(network, params, tiles, noise, len(group)))
@@ -106,12 +109,12 @@ def corrections(
 @cache
 def _compiled() -> Any:
     options = compiler.OPTIONS.get(jax.default_backend())
-    return jax.jit(_correct, static_argnums=0, compiler_options=options)
+    return jax.jit(_correct, static_argnums=0, donate_argnums=2, compiler_options=options)
 
 
 def _correct(network: Network, params: Params, tiles: Array, noise: Any, count: Array) -> Array:
-    def one(i: Array, results: Array) -> Array:
+    def one(i: Array, tiles: Array) -> Array:
         denoised: Any = network.apply({"params": params}, tiles[i][None], noise)
-        return results.at[i].set(denoised[0] - tiles[i])
+        return tiles.at[i].set(denoised[0] - tiles[i])
 
-    return jax.lax.fori_loop(0, count, one, jnp.zeros_like(tiles))
+    return jax.lax.fori_loop(0, count, one, tiles)

@@ -38,10 +38,10 @@ def told(network):
 
 
 def test_a_bundle_in_tiles_computes_what_its_network_does(network, tmp_path, monkeypatch):
-    params, cuts = random_params(network, IMAGE, told(network), scale=0.7), tiling.cuts
+    params = random_params(network, IMAGE, told(network), scale=0.7)
     save_bundle(epath.Path(tmp_path), Bundle(network, params, 3, {}))
     assert load_model(tmp_path).network.arguments() == network.arguments()
-    monkeypatch.setattr(tiling, "cuts", lambda n, reach, _: cuts(n, reach, (48, 256)))
+    monkeypatch.setattr(tiling, "SIDES", (48, 256))
     image = np.pad(IMAGE, ((0, 0), (0, 11), (0, 0), (0, 0)), "reflect")
     expected = jax.jit(network.apply)({"params": params}, image, told(network))
     expected = expected.clip(image.min(), image.max())

@@ -64,21 +64,34 @@ def test_any_size(shape):
 
 
 @example(64, 32)
-@given(st.integers(1, 5000), st.integers(1, 200))
+@given(st.integers(1, 5000), st.integers(1, 400))
 def test_tiles_cover_each_pixel_once_with_enough_around_it(length, reach):
-    cuts = tiling.cuts(length, reach)
-    assert np.array_equal(np.concatenate([cut.sources[cut.kept] for cut in cuts]), range(length))
-    for cut in cuts:
-        assert cut.target.start == 0 or cut.kept.start >= reach
-        assert cut.target.stop == length or len(cut.sources) - cut.kept.stop >= reach
+    for cuts in tiling.cuts(length, reach):
+        assert np.array_equal(np.concatenate([c.sources[c.kept] for c in cuts]), range(length))
+        for cut in cuts:
+            assert cut.target.start == 0 or cut.kept.start >= reach
+            assert cut.target.stop == length or len(cut.sources) - cut.kept.stop >= reach
 
 
-@pytest.mark.parametrize("clean", [data.astronaut()[:128], data.camera()])
-def test_tiled_equals_untiled(clean, monkeypatch):
-    image = noisy(clean / 255, 75 / 255)
-    whole, cuts = denoise(image), tiling.cuts
-    monkeypatch.setattr(tiling, "cuts", lambda n, reach, _: cuts(n, reach, (128, 256)))
-    assert 0 < abs(denoise(image) - whole).max() < 1 / 255
+@example(4480, 5344)  # Which the largest tiles would cover exactly.
+@given(st.integers(1, 9000), st.integers(1, 9000))
+def test_the_tiles_that_run_at_once_fit_their_budget(height, width):
+    rows, columns = tiling.grid(height, width, 80)
+    at_once = min(len(rows) * len(columns), tiling.THREADS)
+    assert at_once * len(rows[0].sources) * len(columns[0].sources) <= tiling.PIXELS_AT_ONCE
+
+
+@pytest.mark.parametrize("clean", [data.coffee()[:128, :512], data.camera()[128:256, :, None]])
+@pytest.mark.parametrize(
+    ("sigma", "grain", "told"), [(0.3, 0, None), (0.04, 1, None), (0.08, 0, 0.2)]
+)
+def test_tiled_equals_untiled(clean, sigma, grain, told, monkeypatch):
+    """The network looks farthest where noise is correlated, or weaker than it was told."""
+    noise = ndimage.gaussian_filter(noisy(0.0 * clean, 1), (grain, grain, 0))
+    image = clean / 255 + sigma * noise / noise.std()
+    whole = denoise(image, noise=told)
+    monkeypatch.setattr(tiling, "SIDES", (128, 256))
+    assert 0 < abs(denoise(image, noise=told) - whole).max() < 0.4 / 255
 
 
 def test_tiles_run_on_the_device_that_the_caller_chose(monkeypatch):

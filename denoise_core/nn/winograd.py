@@ -60,11 +60,13 @@ def rowwise(x: Maps, kernel: Kernel, geometry: Geometry) -> Maps:
     pads, count = (geometry.padding, geometry.padding), -(-height // step)
     x = jnp.pad(x, ((0, 0), (pads[0], pads[1] + -height % step), (0, 0), (0, 0)))
     rows = [x[:, i::step][:, :count] for i in range(TILE)]
-    taps = jnp.einsum("ti,ijcf->tjcf", filters, kernel)
+
+    def mixed(weights: np.ndarray, parts: Any) -> Any:
+        return sum(weights[i] * parts[i] for i in np.flatnonzero(abs(weights) > 1e-6))
 
     def filtered(t: int) -> Maps:
-        mixed: Any = sum(forward[t, i] * rows[i] for i in np.flatnonzero(abs(forward[t]) > 1e-6))
-        return xla_convolve(mixed, taps[t, None], (1, 1), ((0, 0), pads))
+        taps = mixed(filters[t], kernel)[None]
+        return xla_convolve(mixed(forward[t], rows), taps, (1, 1), ((0, 0), pads))
 
     y: Any = sum(backward[:, t, None, None] * filtered(t)[:, :, None] for t in range(TILE))
     return y.reshape(len(x), count * step, width, -1)[:, :height]

@@ -60,7 +60,7 @@ def main(kills: int, pipeline: str, folder: Path) -> None:
     steady, stopped = folder / "steady", folder / "stopped"
     command = [sys.executable, "-m", "agdn_jax.train", f"--config={CONFIG}"]
     command += [f"--config.data.pipeline={pipeline}", "--config.checkpoint_every=7"]
-    command += [f"--config.num_steps={STEPS_PER_KILL * (kills + 1)}", "--workdir"]
+    command += [f"--config.num_steps={STEPS_PER_KILL * (kills + 2)}", "--workdir"]
     subprocess.run([*command, str(steady)], check=True, capture_output=True)
 
     def soon() -> bool:

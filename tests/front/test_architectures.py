@@ -121,7 +121,8 @@ def test_fine_tuning_changes_the_part_that_serves_its_images(mode, folder, tmp_p
 
 
 def test_the_benchmark_prints_one_object(capsys):
-    assert main(["benchmark", f"--config={TINY}", "--repeats=1", "--devices=1,2", "--json"]) == 0
+    flags = "--repeats=1", "--devices=1,2", "--convolutions=stock", "--json"
+    assert main(["benchmark", f"--config={TINY}", *flags]) == 0
     result = json.loads(capsys.readouterr().out)
     assert [point["devices"] for point in result["sweep"]] == [1, 2]
     assert result["images_per_second"] * result["step_seconds"] == pytest.approx(4)

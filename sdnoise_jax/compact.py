@@ -16,7 +16,7 @@ from denoise_core.nn.network import Images, Network
 from denoise_core.noise import NoiseModel
 from sdnoise_jax import spectrum
 from sdnoise_jax.blocks import cut
-from sdnoise_jax.estimator import estimate
+from sdnoise_jax.estimator import estimate, fit_images
 from sdnoise_jax.measuring import measure_spectrum
 
 
@@ -96,8 +96,8 @@ class CompactUNet(Network):
 
 
 def _blind(noisy: Images) -> NoiseModel:
-    blocks = cut(noisy, spectrum.SIDE, spectrum.MAX_BLOCKS)
-    return spectrum.estimate_spectrum(blocks, estimate(noisy), spectrum.is_grey(noisy))
+    blocks, fit = cut(noisy, spectrum.SIDE, spectrum.MAX_BLOCKS), fit_images(noisy)
+    return spectrum.estimate_spectrum(blocks, fit.noise, fit.white_share(), spectrum.is_grey(noisy))
 
 
 def _told(noisy: Images, clean: Images, law: NoiseModel, texture: Array, seen: Array) -> NoiseModel:

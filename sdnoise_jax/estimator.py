@@ -31,18 +31,26 @@ class Fit(NamedTuple):
     variance: Vector
     weight: Vector  # From 0, for a block that was left out, to 1.
 
+    def white_share(self) -> Any:
+        """The share of blocks that look like nothing but white noise."""
+        return (self.weight > 0.2).mean()
+
 
 def estimate(images: Images, budget: int = MAX_BLOCKS) -> NoiseModel:
     """One noise law for all of `images` and their channels, in their own units."""
-    blocks = cut(images, budget=budget)
-    channel = jnp.tile(jnp.arange(blocks.shape[1]), len(blocks))
-    return fit(blocks.reshape(-1, 8, 8), channel).noise
+    return fit_images(images, budget).noise
 
 
 def estimate_each(images: Images) -> NoiseModel:
     """A noise law for each image, in fields of shape (n, 1, 1, 1)."""
     noise = jax.vmap(lambda image: estimate(image[None]))(images)
     return jax.tree.map(lambda field: field.reshape(-1, 1, 1, 1), noise)
+
+
+def fit_images(images: Images, budget: int = MAX_BLOCKS) -> Fit:
+    """Fits the law to blocks that are spread over `images`."""
+    blocks = cut(images, budget=budget)
+    return fit(blocks.reshape(-1, 8, 8), jnp.tile(jnp.arange(blocks.shape[1]), len(blocks)))
 
 
 def fit(

@@ -35,14 +35,15 @@ def measure(stacks: Sequence[np.ndarray]) -> estimator.Fit:
 def measure_spectrum(image: np.ndarray, law: NoiseModel | None = None) -> NoiseModel:
     """The spectrum of a (1, h, w, 3) image in [0, 1]; white, if its `law` is given."""
     grey = is_grey(image)
-    blind = law is None and min(image.shape[1:3]) >= spectrum.SIDE
-    law = law or measure([image[..., :1] if grey else image]).noise
-    if not blind:
+    if law:
         return spectrum.white(law, grey)
+    fit = measure([image[..., :1] if grey else image])
+    if min(image.shape[1:3]) < spectrum.SIDE:
+        return spectrum.white(fit.noise, grey)
     padded, present = _padded(
         blocks.cut(image, spectrum.SIDE, spectrum.MAX_BLOCKS), spectrum.MAX_BLOCKS // 3
     )
-    return jax.device_get(_spectrum(padded, law, grey, present))
+    return jax.device_get(_spectrum(padded, fit.noise, fit.white_share(), grey, present))
 
 
 def _padded(cuts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -57,9 +57,13 @@ def overall_std(spectrum: NoiseModel, brightness: float) -> Any:
 
 
 def estimate_spectrum(
-    blocks: Blocks, law: NoiseModel, grey: Array | bool, present: Bool[Array, " n"] | bool = True
+    blocks: Blocks,
+    law: NoiseModel,
+    white_share: Array | float,
+    grey: Array | bool,
+    present: Bool[Array, " n"] | bool = True,
 ) -> NoiseModel:
-    """The spectrum in an image's flattest blocks, given the estimator's `law` for it."""
+    """The spectrum in an image's flattest blocks, given the estimator's `law` and `white_share`."""
     floor, ceiling = blocks.min(), blocks.max()
 
     def describe(block: Array) -> tuple[Array, ...]:
@@ -83,11 +87,17 @@ def estimate_spectrum(
     lack = jnp.maximum(plain[3] - gains[3], 0) * usable.any()
     plain += lack * np.repeat([2, -1], 3)
 
+    # Texture can fill all of these blocks, but leaves gaps that the estimator's smaller ones find,
+    # and correlated noise leaves none. Then noise is white, less what compression took of colour.
+    gaps = ramp(white_share, 0.0005, 0.002) * ramp(law.std(brightness).mean(), 1 / 255, 2 / 255)
+    excess *= 1 - gaps * ramp(lack, 0.6, 0.4)
+
     # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
     # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.
     (least, level), (coarse, _) = flattest(power), flattest(coarse)
     rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + ramp(excess, 6, 12)
     believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** ramp(rise, 2.3, 2.9)
+    believed += gaps * (jnp.minimum(1, plain[0] / (gains + TINY)) - believed)
     gains = plain + ramp(excess, 2, 3) * (believed * gains - plain)
     return _spectrum(law, gains, believed * level, excess)
 

@@ -1,5 +1,6 @@
 """The shipped model, through Python. Most of these are faults that users report elsewhere."""
 
+import io
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 from support import noisy, psnr
@@ -201,6 +203,19 @@ def test_grain_that_channels_share(shared):
     grain, own = np.split(np.random.default_rng(0).normal(0, 0.06, (256, 256, 4)), [1], -1)
     image = COLOUR / 255 + shared * grain + (1 - shared**2) ** 0.5 * own
     assert psnr(denoise(image), COLOUR / 255) > psnr(image, COLOUR / 255) + 7.5
+
+
+@pytest.mark.parametrize(("kind", "gain"), [("white", 4.5), ("grain", 3.5), ("jpeg", 2.3)])
+def test_white_noise_is_found_where_texture_fills_the_picture(kind, gain):
+    clean = (data.grass()[:256, :256, None] * [0.7, 0.8, 0.5] + 20).astype(np.uint8)
+    image = noisy(clean, 8)
+    if kind == "grain":
+        image = clean + noisy(0.0 * clean[..., :1], 15)
+        image = image.round().clip(0, 255).astype(np.uint8)
+    if kind == "jpeg":
+        Image.fromarray(noisy(clean, 12)).save(file := io.BytesIO(), "jpeg", quality=90)
+        image = np.array(Image.open(file))
+    assert psnr(denoise(image), clean) > psnr(image, clean) + gain
 
 
 @pytest.mark.parametrize("stains", [(0, 1, 0), (1, 1, 0), (1, 2, 1), (0, 1, 2)])

@@ -6,7 +6,14 @@ import numpy as np
 
 from denoise_core.inference.arrays import is_false_colour, is_grey, split_channels, to_dtype
 from denoise_core.inference.bundle import Bundle
-from denoise_core.inference.ranges import Range, covering_range, margin, shadow_range, working_range
+from denoise_core.inference.ranges import (
+    Range,
+    covering_range,
+    lit_range,
+    margin,
+    shadow_range,
+    working_range,
+)
 from denoise_core.inference.tiling import corrections
 from denoise_core.noise import NoiseModel
 
@@ -34,14 +41,16 @@ def denoise_in_place(
     bundle, source = (bundle.grey or bundle, plane[..., :1]) if grey else (bundle, plane)
     shape, wide = (*plane.shape[:2], bundle.channels), np.result_type(plane, np.float32).type
     main = limits or working_range(source)
-    told = bundle.network.measure(np.broadcast_to(main.unit(source), (1, *shape)), main.law(noise))
+    told = bundle.network.measure(
+        np.broadcast_to(main.unit(source), (1, *shape)), noise and main.law(noise)
+    )
     found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
     source = source.copy()  # Tiles overlap, and each must see the pixels as they were.
     pending, extremes = np.ones(plane.shape[:2], bool), (source.min(), source.max())
 
     def correct(limits: Range) -> None:
         """Corrects the pending pixels that lie in a range."""
-        law = limits.law(found)
+        law = found and limits.law(found)
         held = pending & _between(source, *limits.bounds(margin(law)))
         pending[held] = False
         scaled = partial(limits.unit, margin=margin(law))
@@ -52,7 +61,7 @@ def denoise_in_place(
 
     if found and (shadows := shadow_range(source, main, found)):
         correct(shadows)
-    correct(main)
+    correct(lit_range(main, found) if found else main)
     if found and pending.any():  # Highlights. The very extremes are saturated, or mark no data.
         pending &= _between(source, *extremes)
         if pending.any():

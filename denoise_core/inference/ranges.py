@@ -27,9 +27,9 @@ class Range(NamedTuple):
         """The two values at which `unit` starts to clip."""
         return self.zero + self.span * np.array([-margin, 1 + margin])
 
-    def law(self, noise: NoiseModel | None) -> NoiseModel | None:
+    def law(self, noise: NoiseModel) -> NoiseModel:
         """The plane's noise as a network sees it."""
-        return noise and noise.converted(1 / self.span, -self.zero / self.span)
+        return noise.converted(1 / self.span, -self.zero / self.span)
 
 
 def working_range(plane: np.ndarray) -> Range:
@@ -39,10 +39,17 @@ def working_range(plane: np.ndarray) -> Range:
         return Range(0.0, full)
     sample = _sample(plane)
     # Quantiles, so that a hot pixel does not set the scale; loose bounds, since noise overshoots.
-    low, dark, bright, high = map(float, np.quantile(sample, [0.001, 0.1, 0.9, 0.999]))
-    fills = dark > -0.6 * full and bright < 1.6 * full and high - low > full / 4
+    low, bright, high = map(float, np.quantile(sample, [0.001, 0.9, 0.999]))
+    dark = np.quantile(np.convolve(sample, np.full(25, 1 / 25)), 0.1)  # Less most of its noise.
+    fills = dark > -0.08 * full and bright < 1.6 * full and high - low > full / 4
     counts = high > full and not np.any(sample % 1)
     return Range(0.0, full) if high == low or (fills and not counts) else Range(low, high - low)
+
+
+def lit_range(main: Range, noise: NoiseModel) -> Range:
+    """From a high dark level up, since a network gauges noise in the middle of its range."""
+    dark = float(np.max(main.law(noise).offset))
+    return Range(main.zero + dark * main.span, (1 - dark) * main.span) if 0.3 < dark < 1 else main
 
 
 def shadow_range(plane: np.ndarray, main: Range, noise: NoiseModel) -> Range | None:

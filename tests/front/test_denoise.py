@@ -205,6 +205,21 @@ def test_grain_that_channels_share(shared):
     assert psnr(denoise(image), COLOUR / 255) > psnr(image, COLOUR / 255) + 7.5
 
 
+@pytest.mark.parametrize("clean", [GREY, COLOUR])
+@pytest.mark.parametrize("dark", [0.45, 0.6])
+def test_the_dark_level_makes_no_difference(clean, dark):
+    clean = clean / 255 * 0.4
+    image = np.random.default_rng(0).poisson(clean * 60) / 60
+    expected = psnr(denoise(image), clean)
+    assert psnr(denoise(image + dark) - dark, clean) == pytest.approx(expected, abs=0.4)
+
+
+def test_signed_data_is_denoised_as_well_as_unsigned():
+    image = noisy(GREY / 255, 0.05)
+    expected = psnr(denoise(image), GREY / 255)
+    assert psnr(denoise(image - 0.5) + 0.5, GREY / 255) == pytest.approx(expected, abs=0.2)
+
+
 @pytest.mark.parametrize(("kind", "gain"), [("white", 4.5), ("grain", 3.5), ("jpeg", 2.3)])
 def test_white_noise_is_found_where_texture_fills_the_picture(kind, gain):
     clean = (data.grass()[:256, :256, None] * [0.7, 0.8, 0.5] + 20).astype(np.uint8)

@@ -26,15 +26,16 @@ def denoise_in_place(
     noise: NoiseModel | None,
     strength: float = 1.0,
     limits: Range | None = None,
+    separate: bool = False,
 ) -> NoiseModel | None:
     """Denoises an (h, w, 1 or 3) view, and returns what the network was told of its noise.
 
-    `limits` is the plane's `working_range`, where that is known.
+    `limits` is the plane's `working_range`, where that is known. `separate` splits any colours.
     """
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
     grey = is_grey(plane)
-    if plane.shape[-1] > bundle.channels or (not grey and is_false_colour(plane)):
+    if plane.shape[-1] > bundle.channels or (not grey and (separate or is_false_colour(plane))):
         channels = split_channels(plane, False)
         laws = [denoise_in_place(c, bundle, noise, strength, limits) for c in channels]
         return max(laws, key=lambda law: np.mean(law.variance(plane.max())) if law else 0)

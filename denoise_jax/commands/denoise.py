@@ -11,7 +11,7 @@ from tqdm import tqdm
 from denoise_core.config import require
 from denoise_core.data.images import centre, encode_png
 from denoise_core.errors import InputError
-from denoise_core.inference.arrays import as_planes, split_channels
+from denoise_core.inference.arrays import as_planes
 from denoise_core.inference.bundle import Bundle
 from denoise_core.inference.denoiser import denoise_in_place
 from denoise_core.inference.ranges import working_range
@@ -100,8 +100,7 @@ def _denoise_file(
     before = centre(planes[0], PREVIEW_SIDE).copy() if planes else None
     for plane in tqdm(planes, unit="plane", leave=False, delay=2, disable=None):
         as_planes(plane, -1)  # Refuses NaN.
-        for part in split_channels(plane, False) if args.separate else [plane]:
-            told = denoise_in_place(part, bundle, noise, args.strength)
+        told = denoise_in_place(plane, bundle, noise, args.strength, separate=args.separate)
         if told and not remark:
             remark = f" (noise {overall_std(told, float(centre(plane, PREVIEW_SIDE).mean())):.3g})"
     require(

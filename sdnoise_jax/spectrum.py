@@ -59,7 +59,7 @@ def overall_std(spectrum: NoiseModel, brightness: float) -> Any:
 def estimate_spectrum(
     blocks: Blocks,
     law: NoiseModel,
-    white_share: Array | float,
+    white_share: Array,
     grey: Array | bool,
     present: Bool[Array, " n"] | bool = True,
 ) -> NoiseModel:

@@ -50,6 +50,7 @@ class Variety:
     recoloured: float = 0.0  # Its colours are mixed at random.
     grey: float = 0.0  # A grey image held as RGB, with the same noise in each channel.
     camera: float = 0.0  # Weaker, correlated in space and colour, and often JPEG-compressed.
+    raw: float = 0.0  # Developed from a sensor's mosaic, with all its noise. It overrides `camera`.
     overstated: float = 0.0  # All or part has less noise than the law that the network is told.
 
 
@@ -134,7 +135,7 @@ class Config:
             require(not zero, f"a log-uniform noise.{key} cannot start at 0")
         require(self.data.scales and min(self.data.scales) > 0, "data.scales must be positive")
         require(self.average < 1, "average is a decay, and must be below 1")
-        for key in "sharp", "recoloured", "grey", "camera":
+        for key in "sharp", "recoloured", "grey", "camera", "raw":
             rgb = self.data.channels == 3 or not values[f"noise.variety.{key}"]
             require(rgb, f"noise.variety.{key} needs data.channels=3")
         require(self.seed < 2**31, "seed must be below 2**31")

@@ -15,14 +15,8 @@ from denoise_core.colour import OPPONENT, dct, mixed
 
 def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> tuple[Any, Any]:
     """A noisy 8-bit picture of a square RGB crop, and its clean form. `unit` is white noise."""
-
-    def between(low: Any, high: Any) -> Any:
-        return low * (high / low) ** uniform((1, 1, 1))
-
-    def by_component(luma: Any, chroma: Any) -> Any:
-        return xp.concatenate([luma, chroma, chroma], -1)
-
-    blurred = partial(_blurred, xp=xp)
+    between, blurred = partial(draw_between, uniform), partial(blur, xp=xp)
+    by_component = partial(_by_component, xp=xp)
 
     # The lens and the same filters soften the scene too, and many pixels magnify it.
     softness = between(0.3, 1.4)
@@ -47,17 +41,30 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     noise += flat * (blurred(noise, by_component(smoothing, smoothing)) - noise)
     noise *= 1 + 0.7 * uniform((1, 1, 1)) * (1 - flat)
 
-    noisy = xp.clip(clean + noise, 0, 1)
-    step = between(0.002, 0.055)  # Quality 75 has 0.04.
-    halved = by_component(np.zeros((1, 1, 1), bool), uniform((1, 1, 1)) < 0.6)
-    compressed = compress(noisy, by_component(step, step * between(1.0, 2.0)), halved, xp)
-    noisy = xp.where(uniform((1, 1, 1)) < 0.6, compressed, noisy)
-    return xp.around(xp.clip(noisy, 0, 1) * 255) / 255, clean
+    return saved(xp.clip(clean + noise, 0, 1), 0.6, xp, uniform), clean
+
+
+def saved(image: Any, share: float, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """In 8 bits, and for a `share` of images as a JPEG."""
+    step = draw_between(uniform, 0.002, 0.055)  # Quality 75 has 0.04.
+    halved = _by_component(np.zeros((1, 1, 1), bool), uniform((1, 1, 1)) < 0.6, xp)
+    steps = _by_component(step, step * draw_between(uniform, 1.0, 2.0), xp)
+    image = xp.where(uniform((1, 1, 1)) < share, compress(image, steps, halved, xp), image)
+    return xp.around(xp.clip(image, 0, 1) * 255) / 255
+
+
+def draw_between(uniform: Callable[[Any], Any], low: float, high: float) -> Any:
+    """A number that is uniform in its logarithm."""
+    return low * (high / low) ** uniform((1, 1, 1))
+
+
+def _by_component(luma: Any, chroma: Any, xp: Any) -> Any:
+    return xp.concatenate([luma, chroma, chroma], -1)
 
 
 def sharpened(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     """With an unsharp mask. Resized photographs alone have too little of the finest detail."""
-    detail = scene - _blurred(scene, np.full(3, 0.6, np.float32), xp=xp)
+    detail = scene - blur(scene, np.full(3, 0.6, np.float32), xp=xp)
     return xp.clip(scene + 2.5 * uniform((1, 1, 1)) * detail, 0, 1)
 
 
@@ -68,7 +75,7 @@ def recoloured(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     return xp.clip(tinted + mixed(scene - grey, 3 * uniform((3, 3)) - 1.5), 0, 1)
 
 
-def _blurred(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
+def blur(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
     """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
     index = np.arange(x.shape[0], dtype=np.float32)
     matrices = xp.exp(-0.5 * ((index[:, None, None] / zoom - index[:, None]) / radius) ** 2)

@@ -12,6 +12,7 @@ from denoise_core.colour import LUMA
 from denoise_core.config import Noise, Range, bounds
 from denoise_core.data.camera import photograph, recoloured, sharpened
 from denoise_core.data.images import to_unit
+from denoise_core.data.raw import developed
 from denoise_core.noise import NoiseModel
 
 
@@ -62,7 +63,7 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
     if variety.overstated:
         unit *= xp.where(overstated, _fading(clean.shape[0], backend), 1)
     std = NoiseModel(shot, read).std(clean) if any(bounds(settings.shot)) else read
-    noisy = clean + std * unit
+    noisy, scene = clean + std * unit, clean
     if settings.clip:
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
     if variety.camera:
@@ -71,6 +72,11 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         noisy, clean = xp.where(camera, taken, noisy), xp.where(camera, softened, clean)
         lawless = camera & xp.logical_not(overstated)
         shot, read = xp.where(lawless, 0 * shot, shot), xp.where(lawless, 0 * read, read)
+    if variety.raw:
+        raw = backend.uniform((1, 1, 1)) < variety.raw
+        taken, rendered = developed(scene, backend.normal(clean.shape), xp, backend.uniform)
+        noisy, clean = xp.where(raw, taken, noisy), xp.where(raw, rendered, clean)
+        shot, read = xp.where(raw, 0 * shot, shot), xp.where(raw, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
 
 
@@ -84,7 +90,7 @@ def _fading(side: int, backend: Backend) -> Any:
 
 def synthesize_in_jax(crop: Array, key: PRNGKeyArray, channels: int, settings: Noise) -> Batch:
     """`synthesize` for a crop of any dtype, on the device."""
-    keys = iter(jax.random.split(key, 48))
+    keys = iter(jax.random.split(key, 64))
     backend = Backend(
         jnp,
         lambda shape: jax.random.normal(next(keys), shape),

@@ -5,19 +5,24 @@ import shutil
 import zipfile
 
 import jax
+import libraw_peer
 import numpy as np
 import pytest
 import pyvips
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
 from support import rows, tiny
 
 from denoise_core.colour import OPPONENT
 from denoise_core.config import Noise, Variety
-from denoise_core.data import camera, pipelines
+from denoise_core.data import camera, pipelines, raw
 from denoise_core.data.dataset import Dataset, open_datasets
 from denoise_core.training.loop import train
 from denoise_core.training.sharding import Layout
+from sdnoise_jax.blocks import cut
+from sdnoise_jax.spectrum import octaves
 
 both = pytest.mark.parametrize("pipeline", ["resident", "tf.data"])
 
@@ -81,13 +86,41 @@ def test_simulated_compression_loses_what_libjpeg_does(subsampling, side):
 
 
 @both
-def test_camera_noise_is_quantized_and_correlated(pipeline):
-    config = tiny(data__pipeline=pipeline, noise__variety__camera=1.0)
-    assert config.noise == Noise(sigma=(5.0, 50.0), variety=Variety(camera=1.0))
-    noisy, clean, _ = batches(config)
+@pytest.mark.parametrize("kind", ["camera", "raw"])
+def test_camera_noise_is_quantized_and_correlated(pipeline, kind):
+    config = tiny(data__pipeline=pipeline, **{f"noise__variety__{kind}": 1.0})
+    assert config.noise == Noise(sigma=(5.0, 50.0), variety=Variety(**{kind: 1.0}))
+    noisy, clean, law = batches(config)
+    assert not np.any(law)
     np.testing.assert_allclose(noisy * 255, np.rint(noisy * 255), atol=1e-4)
     noise = noisy - clean
     assert np.corrcoef(noise[:, :, 1:].ravel(), noise[:, :, :-1].ravel())[0, 1] > 0.3
+
+
+@given(st.booleans(), st.floats(0, 1), st.integers(8, 21))
+def test_demosaicing_keeps_what_was_sensed_and_restores_a_slope(directed, detail, side):
+    random, place = np.random.default_rng(side), np.indices((side, side))
+    image, sensed = random.random((side, side, 3)), (*place, (place % 2).sum(0))
+    result = raw.demosaiced(image, directed, detail, np)
+    np.testing.assert_allclose(result[sensed], image[sensed], atol=1e-6)
+    slope, inner = place.T @ random.random((2, 3)), np.s_[3:-3, 3:-3]
+    result = raw.demosaiced(slope, directed, detail, np)
+    np.testing.assert_allclose(result[inner], slope[inner], atol=1e-6)
+
+
+def test_simulated_raw_noise_has_the_spectrum_of_libraws():
+    def shape(noisy, clean):
+        power = octaves(cut(np.float32(noisy)[None] - clean, 32)).mean(0)[:6]
+        return np.sqrt(power / power.sum())
+
+    random, grey = np.random.default_rng(0), np.full((64, 64, 3), 0.5)
+    ours = [
+        shape(*raw.developed(grey, random.normal(size=(64, 64, 1)), np, random.random))
+        for _ in range(20)
+    ]
+    real = shape(*libraw_peer.pair(255 * grey, 1000))
+    assert np.all((np.min(ours, 0) < real) & (real < np.max(ours, 0)))
+    np.testing.assert_allclose(np.median(ours, 0), real, rtol=0.3)
 
 
 @both

@@ -64,24 +64,12 @@ def estimate_spectrum(
     present: Bool[Array, " n"] | bool = True,
 ) -> NoiseModel:
     """The spectrum in an image's flattest blocks, given the estimator's `law` and `white_share`."""
-    floor, ceiling = blocks.min(), blocks.max()
-
-    def describe(block: Array) -> tuple[Array, ...]:
-        return octaves(block), block.mean(), jnp.mean((block == floor) | (block == ceiling))
-
-    # A few at a time, which stay in a CPU's cache.
-    power, brightness, clipped = jax.lax.map(describe, blocks, batch_size=32)
-    power, coarse = jnp.split(power, [6], -1)
-    usable = present & (power[:, 0] > TINY) & (clipped < 0.1)
-
-    def flattest(values: Array) -> tuple[Array, Array]:
-        """The least, and a level: compression can flatten a few blocks more than the rest."""
-        values = jnp.where(usable[:, None], values, jnp.nan)
-        least, typical = jnp.nan_to_num(jnp.nanquantile(values, jnp.array([0.05, 0.3]), 0))
-        return least, jnp.minimum(1.2 * typical, 3 * least)
+    power, brightness, usable = _described(blocks)
+    usable &= present
 
     # Texture fills the coarse octaves of any image, so only the finest can show noise is not white.
-    (least, gains), plain = flattest(power / _variance(law, brightness)), _white_gains(grey)
+    least, gains = _flattest(power[:, :6] / _variance(law, brightness), usable)
+    plain = _white_gains(grey)
     excess = least[0] / plain[0]
     # Film grain is alike in all channels: what colour lacks of the law's noise, brightness has.
     lack = jnp.maximum(plain[3] - gains[3], 0) * usable.any()
@@ -92,14 +80,42 @@ def estimate_spectrum(
     gaps = ramp(white_share, 0.0005, 0.002) * ramp(law.std(brightness).mean(), 1 / 255, 2 / 255)
     excess *= 1 - gaps * ramp(lack, 0.6, 0.4)
 
-    # Noise levels off towards coarse scales, and texture keeps rising. Where even the flattest
-    # blocks look like texture, and sooner in a compressed image, only moderate noise is believed.
-    (least, level), (coarse, _) = flattest(power), flattest(coarse)
-    rise = jnp.sqrt(coarse[0] / (least[1] + TINY)) + ramp(excess, 6, 12)
-    believed = jnp.minimum(1, MODERATE**2 / (level[1] + TINY)) ** ramp(rise, 2.3, 2.9)
+    least, level = _flattest(power, usable)
+    believed = _believed(least, level, excess)
     believed += gaps * (jnp.minimum(1, plain[0] / (gains + TINY)) - believed)
     gains = plain + ramp(excess, 2, 3) * (believed * gains - plain)
-    return _spectrum(law, gains, believed * level, excess)
+    return _spectrum(law, gains, believed * level[:6], excess)
+
+
+def _described(blocks: Blocks) -> tuple[Array, Array, Array]:
+    """Each block's `octaves` and brightness, and whether it can show noise."""
+    floor, ceiling = blocks.min(), blocks.max()
+
+    def describe(block: Array) -> tuple[Array, ...]:
+        return octaves(block), block.mean(), jnp.mean((block == floor) | (block == ceiling))
+
+    # A few at a time, which stay in a CPU's cache.
+    power, brightness, clipped = jax.lax.map(describe, blocks, batch_size=32)
+    return power, brightness, (power[:, 0] > TINY) & (clipped < 0.1)
+
+
+def _flattest(values: Array, usable: Array) -> tuple[Array, Array]:
+    """The least, and a level: compression can flatten a few blocks more than the rest."""
+    values = jnp.where(usable[:, None], values, jnp.nan)
+    least, typical = jnp.nan_to_num(jnp.nanquantile(values, jnp.array([0.05, 0.3]), 0))
+    return least, jnp.minimum(1.2 * typical, 3 * least)
+
+
+def _believed(least: Array, level: Array, excess: Array) -> Array:
+    """The share of the flattest blocks' `octaves` that counts as noise.
+
+    Noise levels off towards coarse scales, and texture keeps rising. Where even these blocks look
+    like texture, and sooner in a compressed image, only moderate noise is believed. Fine texture
+    has little colour, so more colour than it explains vouches for more noise.
+    """
+    rise = jnp.sqrt(least[6] / (least[1] + TINY)) + ramp(excess, 6, 12)
+    credible = jnp.maximum(MODERATE**2, 3 * (least[4] - 0.02 * least[6]))
+    return jnp.minimum(1, credible / (level[1] + TINY)) ** ramp(rise, 2.3, 2.9)
 
 
 def training_spectrum(

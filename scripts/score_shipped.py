@@ -1,6 +1,6 @@
 """Prints the model card's PSNR tables, blind, by `evaluate`'s default protocol.
 
-    python scripts/score_shipped.py DATA
+    pip install rawpy && python scripts/score_shipped.py DATA
 
 DATA holds set12, bsd68, cbsd68, kodak24 and mcmaster, and the pairs cc15, polyu_canon and fmd.
 """
@@ -9,8 +9,14 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from libraw_peer import pair
+from skimage.io import imread
+from skimage.metrics import peak_signal_noise_ratio as score
+
 from denoise_core.evaluation.metrics import psnr
 from denoise_core.evaluation.scoring import Protocol, evaluate
+from denoise_jax import denoise
 from denoise_jax.models import DEFAULT, load_model
 from sdnoise_jax.config import LEVELS
 
@@ -24,7 +30,18 @@ def row(name: str, protocols: list[dict[str, Any]]) -> None:
     print(f"| {name} | {cells} | {sum(scores) / len(scores):.2f} |", flush=True)
 
 
+def raw_row(name: str) -> None:
+    """Scores before and after, on a set that a simulated sensor took and LibRaw developed."""
+    files, cells = sorted(Path(sys.argv[1], name).iterdir()), []
+    for full_well in 5000, 1000, 200:
+        pairs = [pair(imread(file), full_well, seed) for seed, file in enumerate(files)]
+        scores = [[score(clean, x) for x in (noisy, denoise(noisy))] for noisy, clean in pairs]
+        cells.append("{:.2f} to {:.2f}".format(*np.mean(scores, 0)))
+    print(f"| {name}, raw | {' | '.join(cells)} |", flush=True)
+
+
 if __name__ == "__main__":
+    raw_row("kodak24")
     for name in "cc15", "polyu_canon", "fmd":
         row(name, [{}])
     for name in "set12", "bsd68", "cbsd68", "kodak24", "mcmaster":

@@ -52,9 +52,10 @@ def denoise_in_place(
     def correct(limits: Range) -> None:
         """Corrects the pending pixels that lie in a range."""
         law = found and limits.law(found)
-        held = pending & _between(source, *limits.bounds(margin(law)))
+        beyond = margin(law)
+        held = pending & _between(source, *limits.bounds(beyond))
         pending[held] = False
-        scaled = partial(limits.unit, margin=margin(law))
+        scaled = partial(limits.unit, margin=beyond)
         for place, correction in corrections(bundle, source, scaled, law, held):
             correction = correction.mean(-1, keepdims=True) if grey else correction
             change = wide(strength * limits.span) * correction * held[place][..., None]

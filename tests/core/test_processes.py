@@ -74,7 +74,7 @@ def test_a_dead_host_ends_the_other_and_a_signal_to_one_stops_both(tmp_path):
 
 @pytest.mark.parametrize(("pipeline", "kills"), [("resident", 2), ("tf.data", 0)])
 def test_a_stopped_run_ends_bit_for_bit(pipeline, kills):
-    """A SIGTERM comes before the kills. Pipelines save nothing, so one is enough for those."""
+    """Each run gets a SIGTERM, then `kills` SIGKILLs: on one pipeline, since neither has state."""
     command = [sys.executable, ROOT / "scripts/kill_and_resume.py", f"--kills={kills}"]
     result = subprocess.run([*command, f"--pipeline={pipeline}"], capture_output=True, text=True)
     assert f"bit for bit after {kills} kills" in result.stdout, result.stdout + result.stderr

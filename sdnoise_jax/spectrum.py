@@ -96,7 +96,12 @@ def _described(blocks: Blocks) -> tuple[Array, Array, Array]:
 
     # A few at a time, which stay in a CPU's cache.
     power, brightness, clipped = jax.lax.map(describe, blocks, batch_size=32)
-    return power, brightness, (power[:, 0] > TINY) & (clipped < 0.1)
+    # At night a raw file's noise is clipped in every block. Unlike text on black, it is blotchy
+    # in colour, and has not much more in brightness or at coarser scales.
+    colour = power[:, 4]
+    blotchy = (colour > 3 * power[:, 3]) & (4 * colour > power[:, np.array([1, 5, 6])].max(-1))
+    blotchy &= blotchy.mean() > 0.25
+    return power, brightness, (power[:, 0] > TINY) & (clipped < jnp.where(blotchy, 0.6, 0.1))
 
 
 def _flattest(values: Array, usable: Array) -> tuple[Array, Array]:
@@ -114,7 +119,7 @@ def _believed(least: Array, level: Array, excess: Array) -> Array:
     has little colour, so more colour than it explains vouches for more noise.
     """
     rise = jnp.sqrt(least[6] / (least[1] + TINY)) + ramp(excess, 6, 12)
-    credible = jnp.maximum(MODERATE**2, 3 * (least[4] - 0.02 * least[6]))
+    credible = jnp.maximum(MODERATE**2, 2 * (least[4] - 0.01 * least[6]))
     return jnp.minimum(1, credible / (level[1] + TINY)) ** ramp(rise, 2.3, 2.9)
 
 

@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import jax
+import libraw_peer
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
 from support import noisy, psnr
@@ -41,6 +42,30 @@ def test_correlated_noise_goes_too():
     noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 22, COLOUR.shape), (1, 1, 0))
     image = (COLOUR + noise).round().clip(0, 255).astype(np.uint8)
     assert psnr(denoise(image), COLOUR, 255) > psnr(image, COLOUR, 255) + 3
+
+
+@pytest.mark.parametrize(
+    ("scene", "full_well", "gain"),
+    [
+        (COLOUR, 200, 8),
+        (data.gravel()[:256, :256, None] * [0.9, 0.8, 0.7], 200, 8.5),
+        (0.15 * COLOUR, 1000, 11),
+    ],
+    ids=["portrait", "texture", "night"],
+)
+def test_a_developed_raw_file_loses_its_noise(scene, full_well, gain):
+    image, clean = libraw_peer.pair(ndimage.gaussian_filter(scene, (0.7, 0.7, 0)), full_well)
+    assert psnr(denoise(image), clean) > psnr(image, clean) + gain
+
+
+@pytest.mark.parametrize("background", ["black", "white"])
+@pytest.mark.parametrize("size", [8, 10, 14])
+def test_coloured_text_is_not_taken_for_clipped_noise(background, size):
+    page, random = Image.new("RGB", (256, 256), background), np.random.default_rng(0)
+    for top in range(0, 256, size):
+        colour = tuple(random.integers(0, 256, 3))
+        ImageDraw.Draw(page).text((0, top), "Sphinx of BLACK quartz " * 4, colour, font_size=size)
+    assert psnr(denoise(page), np.array(page) + 1e-3, 255) > 36
 
 
 @pytest.mark.parametrize("sigma", [10, 25, 50])

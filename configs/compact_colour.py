@@ -1,6 +1,6 @@
 """python -m sdnoise_jax.train --config=configs/compact_colour.py --config.data.source=FOLDER
 
-The last stages of the shipped colour weights: as `compact_grey`, on colour crops.
+Later stages of the shipped colour weights: as `compact_grey`, on colour crops.
 """
 
 import dataclasses

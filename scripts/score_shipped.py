@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from etils import epath
 from libraw_peer import pair
-from skimage.io import imread
-from skimage.metrics import peak_signal_noise_ratio as score
 
+from denoise_core.data.images import find_images, read_image
 from denoise_core.evaluation.metrics import psnr
 from denoise_core.evaluation.scoring import Protocol, evaluate
 from denoise_jax import denoise
@@ -32,10 +32,11 @@ def row(name: str, protocols: list[dict[str, Any]]) -> None:
 
 def raw_row(name: str) -> None:
     """Scores before and after, on a set that a simulated sensor took and LibRaw developed."""
-    files, cells = sorted(Path(sys.argv[1], name).iterdir()), []
+    scenes = [read_image(file, 3) for file in find_images(epath.Path(sys.argv[1], name))]
+    cells = []
     for full_well in 5000, 1000, 200:
-        pairs = [pair(imread(file), full_well, seed) for seed, file in enumerate(files)]
-        scores = [[score(clean, x) for x in (noisy, denoise(noisy))] for noisy, clean in pairs]
+        pairs = [pair(scene, full_well, seed) for seed, scene in enumerate(scenes)]
+        scores = [psnr(np.stack([x, denoise(x)]) / 255, clean / 255) for x, clean in pairs]
         cells.append("{:.2f} to {:.2f}".format(*np.mean(scores, 0)))
     print(f"| {name}, raw | {' | '.join(cells)} |", flush=True)
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from denoise_core.colour import LUMA
+from denoise_core.colour import LUMA, mixed
 from denoise_core.data import camera
+from denoise_core.noise import NoiseModel
 
 
 def developed(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> tuple[Any, Any]:
@@ -25,7 +26,7 @@ def developed(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> 
     directed = uniform((1, 1, 1)) < 0.6
 
     def saturated(x: Any, factor: Any) -> Any:
-        grey = xp.sum(x * LUMA, -1, keepdims=True)
+        grey = mixed(x, LUMA)
         return grey + factor * (x - grey)
 
     def develop(sensed: Any) -> Any:
@@ -38,7 +39,7 @@ def developed(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> 
     sensed = xp.maximum(saturated(light, 1 / saturation), 0) / balance
     shot = between(7e-5, 8e-3)
     read = between(0.6, 4.0) * shot**0.85  # Both grow with the sensor's gain.
-    noisy = develop(sensed + xp.sqrt(shot * sensed + read**2) * unit)
+    noisy = develop(sensed + NoiseModel(shot, read).std(sensed) * unit)
     return camera.saved(noisy, 0.25, xp, uniform), develop(sensed)
 
 
@@ -50,20 +51,25 @@ def demosaiced(image: Any, directed: Any, colour_detail: Any, xp: Any) -> Any:
     """
     side = image.shape[0]
 
-    def along(x: Any, *kernel: float) -> tuple[Any, Any]:
+    def filtered(x: Any, axis: int, *kernel: float) -> Any:
         matrix = convolve1d(np.eye(side, dtype=np.float32), kernel, 0, mode="mirror")
-        return xp.einsum("ij,hjc->hic", matrix, x), xp.einsum("ij,jwc->iwc", matrix, x)
+        return xp.einsum("ij,hjc->hic" if axis else "ij,jwc->iwc", matrix, x)
 
     def spread(x: Any) -> Any:
-        return along(along(x, 0.5, 1, 0.5)[0], 0.5, 1, 0.5)[1]
+        return filtered(filtered(x, 1, 0.5, 1, 0.5), 0, 0.5, 1, 0.5)
+
+    def green_along(axis: int) -> tuple[Any, Any]:
+        """A guess, and how rough the mosaic is in its direction."""
+        slope = filtered(mosaic, axis, 1, 0, -1)
+        curve = filtered(mosaic, axis, -0.25, 0, 0.5, 0, -0.25)
+        guess = filtered(mosaic, axis, 0.5, 0, 0.5) + colour_detail * curve
+        return guess, spread(abs(slope) + 4 * abs(curve))
 
     sites = np.eye(3, dtype=np.float32)[(np.indices((side, side)) % 2).sum(0)]
     mosaic, is_green = xp.sum(image * sites, -1, keepdims=True), sites[..., 1:2]
-    slopes, curves = along(mosaic, 1, 0, -1), along(mosaic, -0.25, 0, 0.5, 0, -0.25)
-    means = along(mosaic, 0.5, 0, 0.5)
-    across, down = (mean + colour_detail * curve for mean, curve in zip(means, curves, strict=True))
-    rough = [spread(abs(a) + 4 * abs(b)) for a, b in zip(slopes, curves, strict=True)]
-    green = xp.where(directed, xp.where(rough[0] < rough[1], across, down), (across + down) / 2)
+    (across, rough_across), (down, rough_down) = green_along(1), green_along(0)
+    smoother = xp.where(rough_across < rough_down, across, down)
+    green = xp.where(directed, smoother, (across + down) / 2)
     green += is_green * (mosaic - green)
     others = colour_detail * green + spread((mosaic - colour_detail * green) * sites)
     return xp.concatenate([others[..., :1], green, others[..., 2:]], -1)

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from denoise_core.colour import LUMA
+from denoise_core.colour import LUMA, mixed
 from denoise_core.config import Noise, Range, bounds
-from denoise_core.data.camera import photograph, recoloured, sharpened
+from denoise_core.data.camera import draw_between, photograph, recoloured, sharpened
 from denoise_core.data.images import to_unit
 from denoise_core.data.raw import developed
 from denoise_core.noise import NoiseModel
@@ -39,8 +39,10 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         return Batch(crop[..., channels:], crop[..., :channels], None)
 
     def draw(values: Range) -> Any:
-        (low, high), u = bounds(values), backend.uniform((1, 1, 1))
-        return low * (high / low) ** u if settings.log_uniform and low else low + (high - low) * u
+        low, high = bounds(values)
+        if settings.log_uniform and low:
+            return draw_between(backend.uniform, low, high)
+        return low + (high - low) * backend.uniform((1, 1, 1))
 
     def sometimes(share: float, changed: Any, otherwise: Any) -> Any:
         return (
@@ -57,7 +59,7 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         clean = sometimes(variety.recoloured, recoloured(clean, xp, backend.uniform), clean)
     if variety.grey:
         grey = backend.uniform((1, 1, 1)) < variety.grey
-        clean = xp.where(grey, xp.sum(clean * LUMA, -1, keepdims=True), clean)
+        clean = xp.where(grey, mixed(clean, LUMA), clean)
         unit = xp.where(grey, unit[..., :1], unit)
     overstated = backend.uniform((1, 1, 1)) < variety.overstated if variety.overstated else False
     if variety.overstated:

@@ -58,6 +58,15 @@ def _starts(last: int, count: int) -> np.ndarray:
     return np.concatenate([first, last - first[::-1]])
 
 
+def even(blocks: Array) -> Array:
+    """Which pixels equal one above and one to the left, as in a drawing but not under noise.
+
+    They are four apart, since an enlarged picture repeats next neighbours.
+    """
+    pixels = blocks[..., 4:, 4:]
+    return (pixels == blocks[..., :-4, 4:]) & (pixels == blocks[..., 4:, :-4])
+
+
 def statistics(blocks: Float[Array, "... 8 8"]) -> Statistics:
     """Eqs. 7 and 8, with the variance told apart by frequency."""
     pixels = blocks.reshape(*blocks.shape[:-2], SIDE**2)

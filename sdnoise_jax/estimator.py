@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float
 
 from denoise_core.nn.network import Images
 from denoise_core.noise import NoiseModel
-from sdnoise_jax.blocks import BANDS, MAX_BLOCKS, Statistics, cut, statistics
+from sdnoise_jax.blocks import BANDS, MAX_BLOCKS, Statistics, cut, even, statistics
 
 Vector = Any  # One number for each block, in JAX or NumPy.
 
@@ -78,6 +78,10 @@ def fit(
     ratio = result.variance / (result.noise.variance(result.brightness) + TINY)
     smooth = usable & (ratio < 0.01) & (abs(local.mean - 0.5) < 0.4)
     noisy &= 2 * jnp.sum(smooth) < jnp.sum(usable & (ratio > 0.3))
+    # Nor is dense text, where no block fits the law, and the nearest are mostly even ground.
+    ground = _mean(even(blocks).mean((1, 2)), result.weight)
+    fitting, level = _mean(result.weight > 0.2, usable), _mean(result.variance, result.weight)
+    noisy &= (ground < 0.5) | (fitting > 0.005) | (level < 255**-2)
     noise = result.noise.converted(noisy * scale, floor)
     return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)
 

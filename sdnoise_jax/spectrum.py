@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float
 
 from denoise_core.colour import OPPONENT, dct
 from denoise_core.noise import NoiseModel
+from sdnoise_jax.blocks import even
 from sdnoise_jax.estimator import ramp
 
 SIDE = 32
@@ -65,10 +66,11 @@ def estimate_spectrum(
 ) -> NoiseModel:
     """The spectrum in an image's flattest blocks, given the estimator's `law` and `white_share`."""
     power, brightness, usable = _described(blocks)
-    usable &= present
+    relative = power[:, :6] / _variance(law, brightness)
+    usable &= present & (relative[:, 0] > 0.2)  # What is far smoother was added to the picture.
 
     # Texture fills the coarse octaves of any image, so only the finest can show noise is not white.
-    least, gains = _flattest(power[:, :6] / _variance(law, brightness), usable)
+    least, gains = _flattest(relative, usable)
     plain = _white_gains(grey)
     excess = least[0] / plain[0]
     # Film grain is alike in all channels: what colour lacks of the law's noise, brightness has.
@@ -92,16 +94,20 @@ def _described(blocks: Blocks) -> tuple[Array, Array, Array]:
     floor, ceiling = blocks.min(), blocks.max()
 
     def describe(block: Array) -> tuple[Array, ...]:
-        return octaves(block), block.mean(), jnp.mean((block == floor) | (block == ceiling))
+        clipped = (block == floor) | (block == ceiling)
+        ground = even(jnp.where(clipped, jnp.nan, block)).all(0)
+        return octaves(block), block.mean(), clipped.mean(), ground.mean()
 
     # A few at a time, which stay in a CPU's cache.
-    power, brightness, clipped = jax.lax.map(describe, blocks, batch_size=32)
+    power, brightness, clipped, ground = jax.lax.map(describe, blocks, batch_size=32)
     # At night a raw file's noise is clipped in every block. Unlike text on black, it is blotchy
     # in colour, and has not much more in brightness or at coarser scales.
     colour = power[:, 4]
     blotchy = (colour > 3 * power[:, 3]) & (4 * colour > power[:, np.array([1, 5, 6])].max(-1))
     blotchy &= blotchy.mean() > 0.25
-    return power, brightness, (power[:, 0] > TINY) & (clipped < jnp.where(blotchy, 0.6, 0.1))
+    drawn = (ground > 0.1) & (power[:, 1] > (3 / 255) ** 2)  # A caption, or a frame's edge.
+    usable = (power[:, 0] > TINY) & ~drawn & (clipped < jnp.where(blotchy, 0.6, 0.1))
+    return power, brightness, usable & (4 * usable.sum() > drawn.sum())  # Or all is a drawing.
 
 
 def _flattest(values: Array, usable: Array) -> tuple[Array, Array]:

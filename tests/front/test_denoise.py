@@ -58,9 +58,19 @@ def test_a_developed_raw_file_loses_its_noise(scene, full_well, gain):
     assert psnr(denoise(image), clean) > psnr(image, clean) + gain
 
 
-@pytest.mark.parametrize("background", ["black", "white"])
+@pytest.mark.parametrize("grain", [0, 0.7])
+@pytest.mark.parametrize("ground", [20, 240, np.linspace(200, 240, 256)[:, None]])
+def test_a_caption_does_not_hide_the_noise_above_it(grain, ground):
+    noise = ndimage.gaussian_filter(noisy(0.0 * COLOUR, 1), (grain, grain, 0))
+    image = (COLOUR + 12 * noise / noise.std()).round().clip(0, 255).astype(np.uint8)
+    page = Image.fromarray(np.vstack([image, np.full((64, 256, 3), ground).astype(np.uint8)]))
+    ImageDraw.Draw(page).text((10, 275), "f/1.8  1/20 s  ISO 6400", "grey", font_size=18)
+    assert psnr(denoise(page)[:256], COLOUR) > psnr(denoise(image), COLOUR) - 0.2
+
+
+@pytest.mark.parametrize("background", ["black", "white", "wheat"])
 @pytest.mark.parametrize("size", [8, 10, 14])
-def test_coloured_text_is_not_taken_for_clipped_noise(background, size):
+def test_coloured_text_is_not_taken_for_noise(background, size):
     page, random = Image.new("RGB", (256, 256), background), np.random.default_rng(0)
     for top in range(0, 256, size):
         colour = tuple(random.integers(0, 256, 3))

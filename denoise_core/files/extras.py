@@ -27,13 +27,13 @@ def of_png(contents: bytes) -> bytes:
     return b"".join(chunk for name, chunk in chunks if name in COLOUR_CHUNKS or name[3:].islower())
 
 
-def into_png(contents: bytes, extras: bytes) -> bytes:
+def into_png(extras: bytes, contents: bytes) -> bytes:
     """The same pixels, with no other chunks than `extras`."""
     header, *rest = (chunk for name, chunk in png_chunks(contents) if name.isupper())
     return b"".join([contents[:8], header, extras, *rest])
 
 
-def into_jpeg(contents: bytes, original: bytes) -> bytes:
+def into_jpeg(original: bytes, contents: bytes) -> bytes:
     """The same pixels, with the `original`'s segments and all that followed its image.
 
     Cameras put previews, depth maps, gain maps and videos there.

@@ -1,5 +1,6 @@
 """An image file in memory."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ class Picture(NamedTuple):
     metadata: dict[str, Any]  # Under libvips's names.
     tiff: list[tuple[np.ndarray, dict[str, Any]]]  # A TIFF's arrays, which the pages are views of.
     lost: tuple[str, ...] = ()  # What the file holds that cannot be written again.
-    extras: tuple[str, bytes] | None = None  # A format, and what only that format takes back.
+    # A format, and what puts back into a new file of it the parts that no other can hold.
+    extras: tuple[str, Callable[[bytes], bytes]] | None = None
 
     def planes(self) -> list[np.ndarray]:
         """Those of all pages."""

@@ -1,5 +1,6 @@
 """PNG, JPEG and WebP, and conversions between formats, through libvips."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,10 @@ def read(path: Path) -> Picture:
     kept = [name for name in image.get_fields() if name.startswith(tuple(KEPT))]
     picture = Picture(pages, {name: (image.get_typeof(name), image.get(name)) for name in kept}, [])
     if is_png:
-        return picture._replace(extras=("png", extras.of_png(contents)))
-    return picture._replace(extras=("jpeg", contents)) if contents[:2] == b"\xff\xd8" else picture
+        return picture._replace(extras=("png", partial(extras.into_png, extras.of_png(contents))))
+    if contents.startswith(b"\xff\xd8"):
+        return picture._replace(extras=("jpeg", partial(extras.into_jpeg, contents)))
+    return picture
 
 
 def check(picture: Picture, kind: str) -> None:
@@ -71,5 +74,5 @@ def encode(picture: Picture, kind: str) -> bytes:
         image.set_type(gtype, name, value)
     contents = getattr(image, f"{kind}save_buffer")(page_height=len(pixels), **OPTIONS[kind])
     if picture.extras and picture.extras[0] == kind:
-        return (extras.into_png if kind == "png" else extras.into_jpeg)(contents, picture.extras[1])
+        return picture.extras[1](contents)
     return contents

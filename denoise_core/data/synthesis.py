@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from denoise_core.colour import LUMA, mixed
 from denoise_core.config import Noise, Range, bounds
-from denoise_core.data.camera import draw_between, photograph, recoloured, sharpened
+from denoise_core.data.camera import draw_between, photograph, recoloured, saved, sharpened
 from denoise_core.data.images import to_unit
 from denoise_core.data.raw import developed
 from denoise_core.noise import NoiseModel
@@ -44,10 +44,11 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
             return draw_between(backend.uniform, low, high)
         return low + (high - low) * backend.uniform((1, 1, 1))
 
+    def happens(share: float) -> Any:
+        return backend.uniform((1, 1, 1)) < share if share else False
+
     def sometimes(share: float, changed: Any, otherwise: Any) -> Any:
-        return (
-            xp.where(backend.uniform((1, 1, 1)) < share, changed, otherwise) if share else otherwise
-        )
+        return xp.where(happens(share), changed, otherwise) if share else otherwise
 
     xp, variety = backend.xp, settings.variety
     clean = crop if settings.gamma == 1 else abs(crop) ** settings.gamma
@@ -57,28 +58,29 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         clean = sometimes(variety.sharp, sharpened(clean, xp, backend.uniform), clean)
     if variety.recoloured:
         clean = sometimes(variety.recoloured, recoloured(clean, xp, backend.uniform), clean)
+    grey = happens(variety.grey)
     if variety.grey:
-        grey = backend.uniform((1, 1, 1)) < variety.grey
         clean = xp.where(grey, mixed(clean, LUMA), clean)
         unit = xp.where(grey, unit[..., :1], unit)
-    overstated = backend.uniform((1, 1, 1)) < variety.overstated if variety.overstated else False
+    overstated = happens(variety.overstated)
     if variety.overstated:
         unit *= xp.where(overstated, _fading(clean.shape[0], backend), 1)
     std = NoiseModel(shot, read).std(clean) if any(bounds(settings.shot)) else read
-    noisy, scene = clean + std * unit, clean
+    noisy = clean + std * unit
     if settings.clip:
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
-    if variety.camera:
-        camera = backend.uniform((1, 1, 1)) < variety.camera
-        taken, softened = photograph(clean, unit, xp, backend.uniform)
-        noisy, clean = xp.where(camera, taken, noisy), xp.where(camera, softened, clean)
-        lawless = camera & xp.logical_not(overstated)
+    if variety.camera or variety.raw:
+        camera, raw = happens(variety.camera), happens(variety.raw)
+        pair = xp.where(
+            raw,
+            developed(clean, backend.normal(clean.shape), xp, backend.uniform),
+            photograph(clean, unit, xp, backend.uniform),
+        )
+        pair = xp.where(grey, mixed(pair, LUMA), pair)
+        noisy = xp.where(camera | raw, saved(pair[0], xp, backend.uniform), noisy)
+        clean = xp.where(camera | raw, pair[1], clean)
+        lawless = raw | (camera & xp.logical_not(overstated))
         shot, read = xp.where(lawless, 0 * shot, shot), xp.where(lawless, 0 * read, read)
-    if variety.raw:
-        raw = backend.uniform((1, 1, 1)) < variety.raw
-        taken, rendered = developed(scene, backend.normal(clean.shape), xp, backend.uniform)
-        noisy, clean = xp.where(raw, taken, noisy), xp.where(raw, rendered, clean)
-        shot, read = xp.where(raw, 0 * shot, shot), xp.where(raw, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
 
 

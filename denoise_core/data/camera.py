@@ -1,7 +1,6 @@
 """Noise as it leaves a camera: smeared by demosaicing and in-camera filters, then compressed.
 
-`xp` is `jax.numpy` or TensorFlow's NumPy, and `uniform(shape)` draws fresh numbers in it. A pair is
-a stack of a noisy picture and its clean form.
+`xp` is `jax.numpy` or TensorFlow's NumPy, and `uniform(shape)` draws fresh numbers in it.
 """
 
 from collections.abc import Callable
@@ -9,13 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from denoise_core.colour import OPPONENT, mixed
-from denoise_core.data.filters import blur, compress
+from denoise_core.colour import OPPONENT, dct, mixed
 
 
 def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """A pair from a square RGB crop. `unit` is white noise."""
+    """A noisy picture of a square RGB crop, stacked on its clean form. `unit` is white noise."""
     between, blurred = partial(draw_between, uniform), partial(blur, xp=xp)
     by_component = partial(_by_component, xp=xp)
 
@@ -25,7 +24,7 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     clean = blurred(mixed(scene, OPPONENT.T), by_component(softness, 1.5 * softness), zoom)
     clean = mixed(clean, OPPONENT)
 
-    unit = mixed(banded(unit, xp, uniform), OPPONENT.T)
+    unit = mixed(unit, OPPONENT.T)
     fine = blurred(unit, by_component(between(0.35, 1.1), 4.6 - between(0.6, 4.2)), norm=2)
     coarse = blurred(unit, by_component(between(1.2, 4.0), between(3.0, 10.0)), norm=2)
     noise = fine + by_component(between(0.03, 0.4), between(0.1, 1.0)) * coarse
@@ -45,41 +44,12 @@ def photograph(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) ->
     return xp.stack([xp.clip(clean + noise, 0, 1), clean])
 
 
-def banded(unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """White noise with stripes, since a sensor is read out by rows, each with its own error."""
-    rows, columns = (xp.mean(unit, axis, keepdims=True) for axis in (1, 0))
-    stripes = xp.where(uniform((1, 1, 1)) < 0.7, rows, columns) * unit.shape[0] ** 0.5
-    return unit + draw_between(uniform, 0.01, 0.25) * stripes
-
-
-def finished(pair: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """After a camera's filters, which damp weak detail at each scale and sharpen strong detail.
-
-    The clean picture is treated as the noisy one is on average.
-    """
-    between, blurred = partial(draw_between, uniform), partial(blur, xp=xp)
-    threshold = _by_component(between(0.3, 6.0), between(3.0, 40.0), xp)
-    weak = _by_component(between(0.15, 1.0), between(0.02, 0.4), xp)
-    strong = _by_component(between(1.0, 1.8), between(0.6, 1.0), xp)
-    pair = rest = mixed(pair, OPPONENT.T)
-    for octave in range(3):
-        radius = np.full(3, 0.8 * 2**octave, np.float32)
-        smooth = blurred(rest, radius)
-        detail = rest - smooth
-        noise = blurred((detail[0] - detail[1]) ** 2, 6 + radius) + 1e-10
-        power = blurred(detail**2, radius) + xp.stack([0 * noise, noise])
-        gain = weak + (strong - weak) * power / (power + threshold * noise)
-        pair = pair + (gain - 1) * detail
-        rest, weak, strong = smooth, weak**0.6, strong**0.5
-    return xp.clip(mixed(pair, OPPONENT), 0, 1)
-
-
-def saved(image: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """In 8 bits, and half of the time as a JPEG."""
+def saved(image: Any, compressed: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """In 8 bits, and as a JPEG if `compressed`."""
     step = draw_between(uniform, 0.002, 0.055)  # Quality 75 has 0.04.
     halved = _by_component(np.zeros((1, 1, 1), bool), uniform((1, 1, 1)) < 0.6, xp)
     steps = _by_component(step, step * draw_between(uniform, 1.0, 2.0), xp)
-    image = xp.where(uniform((1, 1, 1)) < 0.5, compress(image, steps, halved, xp), image)
+    image = xp.where(compressed, compress(image, steps, halved, xp), image)
     return xp.around(xp.clip(image, 0, 1) * 255) / 255
 
 
@@ -103,3 +73,38 @@ def recoloured(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     grey = xp.mean(scene, -1, keepdims=True)
     tinted = grey * (0.4 + uniform((1, 1, 3)))
     return xp.clip(tinted + mixed(scene - grey, 3 * uniform((3, 3)) - 1.5), 0, 1)
+
+
+def blur(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
+    """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
+    index = np.arange(x.shape[0], dtype=np.float32)
+    matrices = xp.exp(-0.5 * ((index[:, None, None] / zoom - index[:, None]) / radius) ** 2)
+    return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
+
+
+def compress(image: Any, step: Any, halved: Any, xp: Any) -> Any:
+    """JPEG's loss: the DCT of each 8x8 block is rounded, more coarsely as frequency rises.
+
+    A component of `halved` resolution has blocks of 16x16, and keeps their lowest frequencies.
+    """
+    side = image.shape[0]
+    blocks = xp.where(halved, _block_dct(side, 16), _block_dct(side, 8))
+    index = np.arange(side, dtype=np.float32)[:, None, None]
+    down = xp.where(halved, index % 16, index % 8)
+    across = xp.swapaxes(down, 0, 1)
+    rise = ((down + across) / np.array([3.3, 2.3, 2.3], np.float32)) ** 2
+    steps = xp.where(halved, 2 * step, step) * xp.minimum(1 + rise, 8)
+    spectrum = xp.around(_filter(mixed(image, OPPONENT.T), blocks, xp) / steps) * steps
+    spectrum = xp.where(xp.maximum(down, across) < 8, spectrum, 0 * spectrum)
+    return mixed(_filter(spectrum, xp.swapaxes(blocks, 0, 1), xp), OPPONENT)
+
+
+def _block_dct(side: int, size: int) -> np.ndarray:
+    """A (side, side, 1) matrix that transforms each block, the last of which may be short."""
+    sizes = np.diff([*range(0, side, size), side])
+    return block_diag(*map(dct, sizes))[..., None]
+
+
+def _filter(x: Any, matrices: Any, xp: Any) -> Any:
+    """Applies each channel's matrix down the columns and along the rows."""
+    return xp.einsum("ijc,hjc->hic", matrices, xp.einsum("ijc,jwc->iwc", matrices, x))

@@ -1,7 +1,7 @@
-"""Noise in a picture that was developed from a raw file.
+"""Noise in a picture that was developed from a raw file, with no denoiser on the way.
 
 It is strong, coloured, grainy at the scale of the sensor's mosaic, and worst in the shadows, which
-the tone curve stretches. `xp`, `uniform` and pairs are as in `camera`.
+the tone curve stretches. `xp` and `uniform` are as in `camera`.
 """
 
 from collections.abc import Callable
@@ -13,12 +13,11 @@ from scipy.ndimage import convolve1d
 
 from denoise_core.colour import LUMA, mixed
 from denoise_core.data import camera
-from denoise_core.data.filters import blur
 from denoise_core.noise import NoiseModel
 
 
 def developed(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
-    """A pair from a square RGB crop, often `finished` as in a camera. `unit` is white noise."""
+    """A noisy picture of a square RGB crop, stacked on its clean form. `unit` is white noise."""
     between = partial(camera.draw_between, uniform)
     gamma, toe = between(2.0, 2.6), between(0.002, 0.012)  # sRGB is near 2.4 and 0.003.
     black, white = toe ** (1 / gamma), (1 + toe) ** (1 / gamma)
@@ -36,13 +35,12 @@ def developed(scene: Any, unit: Any, xp: Any, uniform: Callable[[Any], Any]) -> 
         return xp.clip(((linear + toe) ** (1 / gamma) - black) / (white - black), 0, 1)
 
     light = between(0.1, 1.3) * ((black + (white - black) * scene) ** gamma - toe)
-    light = blur(light, between(0.5, 1.3) * np.ones(3, np.float32), between(1.0, 1.8), xp=xp)
+    light = camera.blur(light, between(0.5, 1.3) * np.ones(3, np.float32), between(1.0, 1.8), xp=xp)
     sensed = xp.maximum(saturated(light, 1 / saturation), 0) / balance
     shot = between(7e-5, 8e-3)
     read = between(0.6, 4.0) * shot**0.85  # Both grow with the sensor's gain.
-    noise = NoiseModel(shot, read).std(sensed) * camera.banded(unit, xp, uniform)
-    pair = xp.stack([develop(sensed + noise), develop(sensed)])
-    return xp.where(uniform((1, 1, 1)) < 0.6, camera.finished(pair, xp, uniform), pair)
+    noisy = develop(sensed + NoiseModel(shot, read).std(sensed) * unit)
+    return xp.stack([noisy, develop(sensed)])
 
 
 def demosaiced(image: Any, directed: Any, colour_detail: Any, xp: Any) -> Any:

@@ -77,8 +77,9 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
             photograph(clean, unit, xp, backend.uniform),
         )
         pair = xp.where(grey, mixed(pair, LUMA), pair)
-        noisy = xp.where(camera | raw, saved(pair[0], xp, backend.uniform), noisy)
-        clean = xp.where(camera | raw, pair[1], clean)
+        compressed = xp.where(raw, happens(0.25), happens(0.6))
+        taken = saved(pair[0], compressed, xp, backend.uniform)
+        noisy, clean = xp.where(camera | raw, taken, noisy), xp.where(camera | raw, pair[1], clean)
         lawless = raw | (camera & xp.logical_not(overstated))
         shot, read = xp.where(lawless, 0 * shot, shot), xp.where(lawless, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))

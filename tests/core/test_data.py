@@ -17,7 +17,7 @@ from support import rows, tiny
 
 from denoise_core.colour import OPPONENT
 from denoise_core.config import Noise, Variety
-from denoise_core.data import camera, filters, pipelines, raw
+from denoise_core.data import camera, pipelines, raw
 from denoise_core.data.dataset import Dataset, open_datasets
 from denoise_core.training.loop import train
 from denoise_core.training.sharding import Layout
@@ -77,7 +77,7 @@ def test_simulated_compression_loses_what_libjpeg_does(subsampling, side):
     pixels, file = data.coffee()[:side, :side], io.BytesIO()
     Image.fromarray(pixels).save(file, "jpeg", quality=75, subsampling=subsampling)
     halved = np.array([0, 1, 1]) * (subsampling == "4:2:0")
-    simulated = filters.compress(pixels / 255, np.array([0.04, 0.055, 0.055]), halved, np)
+    simulated = camera.compress(pixels / 255, np.array([0.04, 0.055, 0.055]), halved, np)
     ours, real = (
         ((image - pixels) @ OPPONENT.T).std((0, 1))
         for image in (255 * simulated, np.asarray(Image.open(file), float))
@@ -97,24 +97,11 @@ def test_camera_noise_is_quantized_and_correlated(pipeline, kind):
     assert np.corrcoef(noise[:, :, 1:].ravel(), noise[:, :, :-1].ravel())[0, 1] > 0.3
 
 
-@pytest.mark.parametrize(("draw", "axis", "strength"), [(0.5, 1, 0.05), (1.0, 0, 0.25)])
-def test_banding_adds_one_offset_to_each_row_or_column(draw, axis, strength):
-    unit = np.random.default_rng(0).normal(size=(256, 256, 3))
-    stripes = camera.banded(unit, np, lambda shape: np.full(shape, draw)) - unit
-    assert np.ptp(stripes, axis).max() < 1e-12
-    assert stripes.std() == pytest.approx(strength, rel=0.1)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_cameras_filters_damp_colour_noise_and_the_target_is_the_mean_of_many_shots(seed):
-    scene, random = data.coffee()[100:164, 200:264] / 320 + 0.1, np.random.default_rng(0)
-    pairs = (np.stack([random.normal(scene, 0.03), scene]) for _ in range(100))
-    shots, targets = np.stack(
-        [camera.finished(pair, np, np.random.default_rng(seed).random) for pair in pairs], 1
-    )
-    assert np.all(((shots - targets) @ OPPONENT[1:].T).std((0, 1, 2)) < 0.02)
-    mean = shots.mean(0)
-    assert (targets[0] - mean).std() < 0.6 * (scene - mean).std()
+@both
+def test_a_grey_crop_is_developed_in_black_and_white(pipeline):
+    config = tiny(data__pipeline=pipeline, noise__variety__raw=1.0, noise__variety__grey=1.0)
+    noisy, clean, _ = batches(config)
+    assert np.ptp(noisy, -1).max() < 1.5 / 255 < abs(noisy - clean).max()
 
 
 @given(st.booleans(), st.floats(0, 1), st.integers(8, 21))
@@ -128,12 +115,11 @@ def test_demosaicing_keeps_what_was_sensed_and_restores_a_slope(directed, detail
     np.testing.assert_allclose(result[inner], slope[inner], atol=1e-6)
 
 
-def test_simulated_raw_noise_has_the_spectrum_of_libraws(monkeypatch):
+def test_simulated_raw_noise_has_the_spectrum_of_libraws():
     def shape(noisy, clean):
         power = octaves(cut(np.float32(noisy)[None] - clean, 32)).mean(0)[:6]
         return np.sqrt(power / power.sum())
 
-    monkeypatch.setattr(camera, "finished", lambda pair, *_: pair)
     random, grey = np.random.default_rng(0), np.full((64, 64, 3), 0.5)
     ours = [
         shape(*raw.developed(grey, random.normal(size=(64, 64, 1)), np, random.random))

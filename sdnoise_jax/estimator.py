@@ -31,9 +31,13 @@ class Fit(NamedTuple):
     variance: Vector
     weight: Vector  # From 0, for a block that was left out, to 1.
 
+    def white(self) -> Vector:
+        """Which blocks look like nothing but white noise."""
+        return self.weight > 0.2
+
     def white_share(self) -> Any:
-        """The share of blocks that look like nothing but white noise."""
-        return (self.weight > 0.2).mean()
+        """The share of blocks that do."""
+        return self.white().mean()
 
 
 def estimate(images: Images, budget: int = MAX_BLOCKS) -> NoiseModel:
@@ -80,7 +84,7 @@ def fit(
     noisy &= 2 * jnp.sum(smooth) < jnp.sum(usable & (ratio > 0.3))
     # Nor is dense text, where no block fits the law, and the nearest are mostly even ground.
     ground = _mean(even(blocks).mean((1, 2)), result.weight)
-    fitting, level = _mean(result.weight > 0.2, usable), _mean(result.variance, result.weight)
+    fitting, level = _mean(result.white(), usable), _mean(result.variance, result.weight)
     noisy &= (ground < 0.5) | (fitting > 0.005) | (level < 255**-2)
     noise = result.noise.converted(noisy * scale, floor)
     return Fit(noise, floor + scale * result.brightness, scale**2 * result.variance, result.weight)

@@ -71,11 +71,10 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
     if variety.camera or variety.raw:
         camera, raw = happens(variety.camera), happens(variety.raw)
-        pair = xp.where(
-            raw,
-            developed(clean, backend.normal(clean.shape), xp, backend.uniform),
-            photograph(clean, unit, xp, backend.uniform),
-        )
+        pair = photograph(clean, unit, xp, backend.uniform)
+        if variety.raw:
+            sensor = backend.normal(clean.shape)
+            pair = xp.where(raw, developed(clean, sensor, xp, backend.uniform), pair)
         pair = xp.where(grey, mixed(pair, LUMA), pair)
         compressed = xp.where(raw, happens(0.25), happens(0.6))
         taken = saved(pair[0], compressed, xp, backend.uniform)

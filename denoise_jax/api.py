@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from denoise_core.config import require
 from denoise_core.inference.arrays import ChannelAxis, as_planes
-from denoise_core.inference.denoiser import denoise_in_place
+from denoise_core.inference.denoiser import denoise_into
 from denoise_core.noise import NoiseModel
 from denoise_jax.models import DEFAULT, load_model
 from sdnoise_jax.estimator import Fit
@@ -36,9 +36,10 @@ def denoise(
         channel_axis: The axis of the channels, or None for grey. An ambiguous shape needs it.
     """
     law = checked_options(noise, strength)
-    bundle, result = load_model(model), np.array(image)
-    for plane in as_planes(result, channel_axis):
-        denoise_in_place(plane, bundle, law, strength)
+    bundle, image = load_model(model), np.asarray(image)
+    result = np.array(image)
+    for pair in zip(as_planes(result, channel_axis), as_planes(image, channel_axis), strict=True):
+        denoise_into(*pair, bundle, law, strength)
     return result
 
 

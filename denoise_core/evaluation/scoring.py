@@ -18,7 +18,7 @@ from denoise_core.data.sources import Example, folder_examples
 from denoise_core.evaluation import metrics
 from denoise_core.evaluation.fid import Fid
 from denoise_core.inference.bundle import Bundle
-from denoise_core.inference.denoiser import denoise_in_place
+from denoise_core.inference.denoiser import denoise_into
 from denoise_core.inference.ranges import Range
 from denoise_core.noise import NoiseModel
 
@@ -114,7 +114,7 @@ def _denoise(bundle: Bundle, example: Example, protocol: Protocol) -> tuple[Trip
         noisy = clean + law.std(clean) * unit
     noisy = _stored(noisy, protocol.clip, protocol.round)
     denoised = noisy.copy()
-    denoise_in_place(denoised, bundle, law if protocol.known_noise else None, limits=Range(0, 1))
+    denoise_into(denoised, noisy, bundle, law if protocol.known_noise else None, limits=Range(0, 1))
     return Triple(noisy, _stored(denoised, True, protocol.round), clean), digest
 
 

@@ -20,7 +20,8 @@ from denoise_core.noise import NoiseModel
 SMALLEST_MEASURABLE = 8
 
 
-def denoise_in_place(
+def denoise_into(
+    result: np.ndarray,
     plane: np.ndarray,
     bundle: Bundle,
     noise: NoiseModel | None,
@@ -28,16 +29,17 @@ def denoise_in_place(
     limits: Range | None = None,
     separate: bool = False,
 ) -> NoiseModel | None:
-    """Denoises an (h, w, 1 or 3) view, and returns what the network was told of its noise.
+    """Denoises an (h, w, 1 or 3) plane, and returns what the network was told of its noise.
 
+    `result` starts as a copy of the plane, which the overlapping tiles need as it was.
     `limits` is the plane's `working_range`, where that is known. `separate` splits any colours.
     """
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
     grey = is_grey(plane)
     if plane.shape[-1] > bundle.channels or (not grey and (separate or is_false_colour(plane))):
-        channels = split_channels(plane, False)
-        laws = [denoise_in_place(c, bundle, noise, strength, limits) for c in channels]
+        pairs = zip(split_channels(result, False), split_channels(plane, False), strict=True)
+        laws = [denoise_into(*pair, bundle, noise, strength, limits) for pair in pairs]
         return max(laws, key=lambda law: np.mean(law.variance(plane.max())) if law else 0)
     bundle, source = (bundle.grey or bundle, plane[..., :1]) if grey else (bundle, plane)
     shape, wide = (*plane.shape[:2], bundle.channels), np.result_type(plane, np.float32).type
@@ -46,7 +48,6 @@ def denoise_in_place(
         np.broadcast_to(main.unit(source), (1, *shape)), noise and main.law(noise)
     )
     found = told and NoiseModel(*np.array(told, float)).converted(main.span, main.zero)
-    source = source.copy()  # Tiles overlap, and each must see the pixels as they were.
     pending, extremes = np.ones(plane.shape[:2], bool), (source.min(), source.max())
 
     def correct(limits: Range) -> None:
@@ -59,7 +60,7 @@ def denoise_in_place(
         for place, correction in corrections(bundle, source, scaled, law, held):
             correction = correction.mean(-1, keepdims=True) if grey else correction
             change = wide(strength * limits.span) * correction * held[place][..., None]
-            plane[place] = to_dtype((plane[place] + change).clip(*extremes), plane.dtype)
+            result[place] = to_dtype((result[place] + change).clip(*extremes), plane.dtype)
 
     if found and (shadows := shadow_range(source, main, found)):
         correct(shadows)

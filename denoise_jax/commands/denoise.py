@@ -13,7 +13,7 @@ from denoise_core.data.images import centre, encode_png
 from denoise_core.errors import InputError
 from denoise_core.inference.arrays import as_planes
 from denoise_core.inference.bundle import Bundle
-from denoise_core.inference.denoiser import denoise_in_place
+from denoise_core.inference.denoiser import denoise_into
 from denoise_core.inference.ranges import working_range
 from denoise_core.noise import NoiseModel
 from denoise_core.runtime import cache_compilations
@@ -100,7 +100,7 @@ def _denoise_file(
     before = centre(planes[0], PREVIEW_SIDE).copy() if planes else None
     for plane in tqdm(planes, unit="plane", leave=False, delay=2, disable=None):
         as_planes(plane, -1)  # Refuses NaN.
-        told = denoise_in_place(plane, bundle, noise, args.strength, separate=args.separate)
+        told = denoise_into(plane, plane.copy(), bundle, noise, args.strength, None, args.separate)
         if told and not remark:
             remark = f" (noise {overall_std(told, float(centre(plane, PREVIEW_SIDE).mean())):.3g})"
     require(

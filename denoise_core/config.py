@@ -49,6 +49,7 @@ class Variety:
     sharp: float = 0.0  # The clean image is sharpened.
     recoloured: float = 0.0  # Its colours are mixed at random.
     grey: float = 0.0  # A grey image held as RGB, with the same noise in each channel.
+    smeared: float = 0.0  # The noise alone is blurred, often more along one axis.
     camera: float = 0.0  # Weaker, correlated in space and colour, and often JPEG-compressed.
     raw: float = 0.0  # Developed from a sensor's mosaic, with all its noise. It overrides `camera`.
     overstated: float = 0.0  # All or part has less noise than the law that the network is told.

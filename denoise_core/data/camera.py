@@ -75,11 +75,23 @@ def recoloured(scene: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
     return xp.clip(tinted + mixed(scene - grey, 3 * uniform((3, 3)) - 1.5), 0, 1)
 
 
+def smeared(noise: Any, xp: Any, uniform: Callable[[Any], Any]) -> Any:
+    """As a scintillator or a reconstruction spreads noise, or a slow detector along its scan."""
+    down, across = (draw_between(uniform, 0.3, 1.6) * np.ones(3, np.float32) for _ in range(2))
+    across = xp.where(uniform((1, 1, 1)) < 0.4, down, across)
+    down, across = (_gaussian(noise.shape[0], radius, 1, 1, xp) for radius in (down, across))
+    return _filter(noise, down, xp, across)
+
+
 def blur(x: Any, radius: Any, zoom: Any = 1, *, xp: Any, norm: int = 1) -> Any:
     """With `norm` 1 it keeps the mean, and with 2 the variance of white noise."""
-    index = np.arange(x.shape[0], dtype=np.float32)
+    return _filter(x, _gaussian(x.shape[0], radius, zoom, norm, xp), xp)
+
+
+def _gaussian(side: int, radius: Any, zoom: Any, norm: int, xp: Any) -> Any:
+    index = np.arange(side, dtype=np.float32)
     matrices = xp.exp(-0.5 * ((index[:, None, None] / zoom - index[:, None]) / radius) ** 2)
-    return _filter(x, matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm), xp)
+    return matrices / xp.sum(matrices**norm, 1, keepdims=True) ** (1 / norm)
 
 
 def compress(image: Any, step: Any, halved: Any, xp: Any) -> Any:
@@ -105,6 +117,7 @@ def _block_dct(side: int, size: int) -> np.ndarray:
     return block_diag(*map(dct, sizes))[..., None]
 
 
-def _filter(x: Any, matrices: Any, xp: Any) -> Any:
-    """Applies each channel's matrix down the columns and along the rows."""
-    return xp.einsum("ijc,hjc->hic", matrices, xp.einsum("ijc,jwc->iwc", matrices, x))
+def _filter(x: Any, matrices: Any, xp: Any, across: Any = None) -> Any:
+    """Applies each channel's matrix down the columns, and it or another `across` the rows."""
+    across = matrices if across is None else across
+    return xp.einsum("ijc,hjc->hic", across, xp.einsum("ijc,jwc->iwc", matrices, x))

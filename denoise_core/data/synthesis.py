@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from denoise_core.colour import LUMA, mixed
 from denoise_core.config import Noise, Range, bounds
-from denoise_core.data.camera import draw_between, photograph, recoloured, saved, sharpened
+from denoise_core.data.camera import draw_between, photograph, recoloured, saved, sharpened, smeared
 from denoise_core.data.images import to_unit
 from denoise_core.data.raw import developed
 from denoise_core.noise import NoiseModel
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
     noisy: Any
     clean: Any
-    # Each field is (..., 1, 1, 1). None for real pairs, and all zero for simulated camera noise.
+    # Each field is (..., 1, 1, 1). None for real pairs, and all zero for noise that is not white.
     noise: NoiseModel | None
 
 
@@ -66,7 +66,9 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
     if variety.overstated:
         unit *= xp.where(overstated, _fading(clean.shape[0], backend), 1)
     std = NoiseModel(shot, read).std(clean) if any(bounds(settings.shot)) else read
-    noisy = clean + std * unit
+    lawless = happens(variety.smeared)
+    noise = xp.where(lawless, smeared(unit, xp, backend.uniform), unit) if variety.smeared else unit
+    noisy = clean + std * noise
     if settings.clip:
         noisy = sometimes(variety.unclipped, noisy, xp.clip(noisy, 0, 1))
     if variety.camera or variety.raw:
@@ -79,7 +81,8 @@ def synthesize(crop: Any, channels: int, settings: Noise, backend: Backend) -> B
         compressed = xp.where(raw, happens(0.25), happens(0.6))
         taken = saved(pair[0], compressed, xp, backend.uniform)
         noisy, clean = xp.where(camera | raw, taken, noisy), xp.where(camera | raw, pair[1], clean)
-        lawless = raw | (camera & xp.logical_not(overstated))
+        lawless = lawless | raw | (camera & xp.logical_not(overstated))
+    if variety.smeared or variety.camera or variety.raw:
         shot, read = xp.where(lawless, 0 * shot, shot), xp.where(lawless, 0 * read, read)
     return Batch(noisy, clean, NoiseModel(shot, read, 0 * shot))
 

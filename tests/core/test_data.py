@@ -98,6 +98,17 @@ def test_camera_noise_is_quantized_and_correlated(pipeline, kind):
 
 
 @both
+def test_smeared_noise_has_no_law_and_often_a_direction(pipeline):
+    changes = {"noise__variety__smeared": 1.0, "noise__clip": False}
+    noisy, clean, law = batches(tiny(data__pipeline=pipeline, **changes))
+    noise = noisy - clean
+    down, across = (np.diff(noise, axis=axis).std((2, 3, 4)) for axis in (2, 3))
+    assert not np.any(law)
+    assert np.median(down / noise.std((2, 3, 4))) < 1  # White noise has 1.41.
+    assert abs(np.log(down / across)).min() < 0.1 < 0.4 < abs(np.log(down / across)).max()
+
+
+@both
 def test_a_grey_crop_is_developed_in_black_and_white(pipeline):
     config = tiny(data__pipeline=pipeline, noise__variety__raw=1.0, noise__variety__grey=1.0)
     noisy, clean, _ = batches(config)

@@ -65,7 +65,7 @@ def estimate_spectrum(
     present: Bool[Array, " n"] | bool = True,
 ) -> NoiseModel:
     """The spectrum in an image's flattest blocks, given the estimator's `law` and `white_share`."""
-    power, brightness, usable = _described(blocks)
+    power, brightness, bell, usable = _described(blocks)
     relative = power[:, :6] / _variance(law, brightness)
     usable &= present & (relative[:, 0] > 0.2)  # What is far smoother was added to the picture.
 
@@ -83,23 +83,27 @@ def estimate_spectrum(
     excess *= 1 - gaps * ramp(lack, 0.6, 0.4)
 
     least, level = _flattest(power, usable)
-    believed = _believed(least, level, excess)
+    # Texture is seldom Gaussian, so what is vouches for noise even with no colour to go by.
+    flat = usable & (power[:, 1] <= level[1])
+    gaussian = ramp(jnp.sum(flat * bell) / (flat.sum() + TINY), 0.785, 0.795)
+    gaussian *= ramp(excess, 1.15, 1.5)
+    believed = jnp.maximum(_believed(least, level, excess), gaussian / 2)
     believed += gaps * (jnp.minimum(1, plain[0] / (gains + TINY)) - believed)
-    gains = plain + ramp(excess, 2, 3) * (believed * gains - plain)
+    gains = plain + jnp.maximum(ramp(excess, 2, 3), gaussian) * (believed * gains - plain)
     return _spectrum(law, gains, believed * level[:6], excess)
 
 
-def _described(blocks: Blocks) -> tuple[Array, Array, Array]:
-    """Each block's `octaves` and brightness, and whether it can show noise."""
+def _described(blocks: Blocks) -> tuple[Array, Array, Array, Array]:
+    """Each block's `octaves`, brightness and `_bell`, and whether it can show noise."""
     floor, ceiling = blocks.min(), blocks.max()
 
     def describe(block: Array) -> tuple[Array, ...]:
         clipped = (block == floor) | (block == ceiling)
         ground = even(jnp.where(clipped, jnp.nan, block)).all(0)
-        return octaves(block), block.mean(), clipped.mean(), ground.mean()
+        return octaves(block), block.mean(), _bell(block.sum(0)), clipped.mean(), ground.mean()
 
     # A few at a time, which stay in a CPU's cache.
-    power, brightness, clipped, ground = jax.lax.map(describe, blocks, batch_size=32)
+    power, brightness, bell, clipped, ground = jax.lax.map(describe, blocks, batch_size=32)
     # At night a raw file's noise is clipped in every block. Unlike text on black, it is blotchy
     # in colour, and has not much more in brightness or at coarser scales.
     colour = power[:, 4]
@@ -107,7 +111,16 @@ def _described(blocks: Blocks) -> tuple[Array, Array, Array]:
     blotchy &= blotchy.mean() > 0.25
     drawn = (ground > 0.1) & (power[:, 1] > (3 / 255) ** 2)  # A caption, or a frame's edge.
     usable = (power[:, 0] > TINY) & ~drawn & (clipped < jnp.where(blotchy, 0.6, 0.1))
-    return power, brightness, usable & (4 * usable.sum() > drawn.sum())  # Or all is a drawing.
+    usable &= 4 * usable.sum() > drawn.sum()  # Or all is a drawing.
+    return power, brightness, bell, usable
+
+
+def _bell(block: Array) -> Array:
+    """Geary's ratio of a block's detail: 0.798 where that is Gaussian, and less with any edge."""
+    inner = slice(2, -2)
+    around = block[4:, inner] + block[:-4, inner] + block[inner, 4:] + block[inner, :-4]
+    detail = 4 * block[inner, inner] - around
+    return abs(detail).mean() / jnp.sqrt(jnp.mean(detail**2) + TINY)
 
 
 def _flattest(values: Array, usable: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from denoise_core.config import require
-from denoise_core.inference.arrays import ChannelAxis, as_planes
+from denoise_core.inference.arrays import ChannelAxis, as_planes, split_mosaic
 from denoise_core.inference.denoiser import denoise_into
 from denoise_core.noise import NoiseModel
 from denoise_jax.models import DEFAULT, load_model
@@ -70,7 +70,7 @@ def fit_planes(planes: Sequence[np.ndarray]) -> Fit:
     require(
         len(units) == 1, f"images in different units cannot be pooled: {', '.join(sorted(units))}"
     )
-    return measure([plane[None] for plane in planes])
+    return measure([part[None] for plane in planes for part in split_mosaic(plane)])
 
 
 def checked_options(noise: NoiseModel | float | None, strength: float) -> NoiseModel | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from scipy import ndimage
 
 from denoise_core.config_files import read_config, replace
 
@@ -56,10 +57,19 @@ def psnr(image, clean, peak=1):
 
 def noisy(clean, sigma, seed=0):
     """With Gaussian noise, in the same dtype."""
-    values = np.random.default_rng(seed).normal(clean, sigma)
-    if clean.dtype.kind != "f":
-        values = values.round().clip(np.iinfo(clean.dtype).min, np.iinfo(clean.dtype).max)
-    return values.astype(clean.dtype)
+    return _stored(np.random.default_rng(seed).normal(clean, sigma), clean.dtype)
+
+
+def correlated(clean, sigma, radius):
+    """The same with blurred noise, of one radius or one for each axis."""
+    noise = ndimage.gaussian_filter(noisy(0.0 * clean, 1), radius, axes=(0, 1))
+    return _stored(clean + sigma * noise / noise.std(), clean.dtype)
+
+
+def _stored(values, dtype):
+    if dtype.kind != "f":
+        values = values.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype)
 
 
 def assert_close(actual, expected, tolerance):

@@ -32,7 +32,7 @@ def as_planes(image: np.ndarray, channel_axis: ChannelAxis) -> list[np.ndarray]:
     return [plane for frame in frames for plane in split_channels(frame, frame.shape[-1] == 3)]
 
 
-def split_channels(frame: np.ndarray, colour: bool) -> list[np.ndarray]:
+def split_channels(frame: np.ndarray, colour: bool = False) -> list[np.ndarray]:
     """The first three channels together if they are a colour, and each other one alone."""
     alone = range(3 * colour, frame.shape[-1])
     return [frame[..., :3]] * colour + [frame[..., c : c + 1] for c in alone]
@@ -60,6 +60,21 @@ def is_false_colour(plane: np.ndarray) -> bool:
     pixels = rows[:, 1:][(rows[:, 1:] != rows[:, :-1]).any(-1)]  # A plain background says nothing.
     others = rows.min((0, 1)), np.roll(pixels, 1, -1)
     return any(np.any((pixels == other).sum(0) > 0.98 * len(pixels)) for other in others)
+
+
+def split_mosaic(plane: np.ndarray) -> list[np.ndarray]:
+    """The pixels under each of a sensor's four colour filters, or the plane if it shows none."""
+    ways = plane[..., 0], plane[..., 0].T
+    mosaic = min(plane.shape[:2]) >= 32 and all(_zigzag(x[::2]) or _zigzag(x[1::2]) for x in ways)
+    return (
+        [plane[i::2, j::2] for i, j in np.ndindex(2, 2)] if mosaic and is_grey(plane) else [plane]
+    )
+
+
+def _zigzag(lines: np.ndarray) -> bool:
+    """Whether they mostly bend one way at even pixels, and the other way at odd ones."""
+    bends = np.sign(np.diff(lines[:: -(-len(lines) // 32)].astype(float), 2))
+    return bool(bends[:, ::2].mean() * bends[:, 1::2].mean() < -0.15)
 
 
 def to_dtype(values: np.ndarray, dtype: Any) -> np.ndarray:

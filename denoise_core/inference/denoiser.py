@@ -4,7 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from denoise_core.inference.arrays import is_false_colour, is_grey, split_channels, to_dtype
+from denoise_core.inference.arrays import (
+    is_false_colour,
+    is_grey,
+    split_channels,
+    split_mosaic,
+    to_dtype,
+)
 from denoise_core.inference.bundle import Bundle
 from denoise_core.inference.ranges import (
     Range,
@@ -37,8 +43,10 @@ def denoise_into(
     if not strength or (noise is None and min(plane.shape[:2]) < SMALLEST_MEASURABLE):
         return None
     grey = is_grey(plane)
-    if plane.shape[-1] > bundle.channels or (not grey and (separate or is_false_colour(plane))):
-        pairs = zip(split_channels(result, False), split_channels(plane, False), strict=True)
+    apart = plane.shape[-1] > bundle.channels or (not grey and (separate or is_false_colour(plane)))
+    split = split_channels if apart else split_mosaic
+    if len(parts := split(plane)) > 1:
+        pairs = zip(split(result), parts, strict=True)
         laws = [denoise_into(*pair, bundle, noise, strength, limits) for pair in pairs]
         return max(laws, key=lambda law: np.mean(law.variance(plane.max())) if law else 0)
     bundle, source = (bundle.grey or bundle, plane[..., :1]) if grey else (bundle, plane)

@@ -11,7 +11,7 @@ import numpy as np
 
 from denoise_core.config import require
 from denoise_core.errors import InputError
-from denoise_core.inference.arrays import as_planes
+from denoise_core.inference.arrays import as_planes, split_mosaic
 from denoise_core.inference.ranges import working_range
 from denoise_core.runtime import cache_compilations
 from denoise_jax.api import fit_planes
@@ -74,7 +74,7 @@ def _measure(paths: list[Path]) -> tuple[Fit, dict[str, Any]]:
         p for path in paths for plane in read_picture(path).planes() for p in as_planes(plane, -1)
     ]
     fit = fit_planes(planes)
-    first, mean = planes[0], float(fit.brightness.mean())
+    first, mean = split_mosaic(planes[0])[0], float(fit.brightness.mean())
     zero, span = limits = working_range(first)
     unit = np.broadcast_to(limits.unit(first), (1, *first.shape[:2], 3))
     overall = span * overall_std(measure_spectrum(unit), (mean - zero) / span)

@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import data
-from support import noisy, psnr
+from support import correlated, noisy, psnr
 
 from denoise_core.inference import tiling
-from denoise_jax import InputError, NoiseModel, denoise
+from denoise_core.inference.arrays import split_mosaic
+from denoise_jax import InputError, NoiseModel, denoise, estimate_noise
 from denoise_jax.models import SHIPPED
 
 COLOUR, GREY = data.astronaut()[20:276, 120:376], data.camera()[60:316, 130:386]
@@ -38,10 +39,37 @@ def test_grey_images_get_weights_that_suit_them_better(tmp_path):
     assert psnr(denoise(image), clean) > psnr(denoise(image, model=tmp_path / "colour"), clean)
 
 
-def test_correlated_noise_goes_too():
-    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 22, COLOUR.shape), (1, 1, 0))
-    image = (COLOUR + noise).round().clip(0, 255).astype(np.uint8)
-    assert psnr(denoise(image), COLOUR, 255) > psnr(image, COLOUR, 255) + 3
+@pytest.mark.parametrize(
+    ("clean", "sigma", "radii", "gain"),
+    [
+        (COLOUR, 6, (1, 1), 3),
+        (GREY, 15, (0.5, 0.5), 4),
+        (GREY, 20, (0.8, 0.8), 4),
+        (GREY, 20, (0, 1), 1.5),
+    ],
+    ids=["colour", "scintillator", "grain", "scan"],
+)
+def test_correlated_noise_goes_too(clean, sigma, radii, gain):
+    image = correlated(clean, sigma, radii)
+    assert psnr(denoise(image), clean) > psnr(image, clean) + gain
+
+
+@pytest.mark.parametrize("filters", ["RGGB", "GBRG"])
+def test_a_sensors_mosaic_keeps_its_colours(filters):
+    scene = ndimage.gaussian_filter(COLOUR * [4.0, 8, 5], (0.7, 0.7, 0))
+    rows, columns = np.indices((255, 256))
+    channel = np.reshape(["RGB".index(name) for name in filters], (2, 2))[rows % 2, columns % 2]
+    clean, law = 500 + scene[rows, columns, channel], NoiseModel(8, 10, 500)
+    image = np.random.default_rng(0).normal(clean, law.std(clean)).astype(np.uint16)
+    assert psnr(denoise(image), clean) > psnr(image, clean) + 3
+    assert estimate_noise(image).std(1300) == pytest.approx(law.std(1300), 0.05)
+
+
+@pytest.mark.parametrize(("down", "across"), [(2, 300), (300, 2), (10, 10), (300, 300)])
+def test_stripes_and_graph_paper_are_no_mosaic(down, across):
+    clean = GREY.copy()
+    clean[::down] = clean[:, ::across] = 0
+    assert len(split_mosaic(noisy(clean, 5)[..., None])) == 1
 
 
 @pytest.mark.parametrize(
@@ -61,8 +89,7 @@ def test_a_developed_raw_file_loses_its_noise(scene, full_well, gain):
 @pytest.mark.parametrize("grain", [0, 0.7])
 @pytest.mark.parametrize("ground", [20, 240, np.linspace(200, 240, 256)[:, None]])
 def test_a_caption_does_not_hide_the_noise_above_it(grain, ground):
-    noise = ndimage.gaussian_filter(noisy(0.0 * COLOUR, 1), (grain, grain, 0))
-    image = (COLOUR + 12 * noise / noise.std()).round().clip(0, 255).astype(np.uint8)
+    image = correlated(COLOUR, 12, grain)
     page = Image.fromarray(np.vstack([image, np.full((64, 256, 3), ground).astype(np.uint8)]))
     ImageDraw.Draw(page).text((10, 275), "f/1.8  1/20 s  ISO 6400", "grey", font_size=18)
     assert psnr(denoise(page)[:256], COLOUR) > psnr(denoise(image), COLOUR) - 0.2
@@ -124,8 +151,7 @@ def test_the_tiles_that_run_at_once_fit_their_budget(height, width):
 )
 def test_tiled_equals_untiled(clean, sigma, grain, told, monkeypatch):
     """The network looks farthest where noise is correlated, or weaker than it was told."""
-    noise = ndimage.gaussian_filter(noisy(0.0 * clean, 1), (grain, grain, 0))
-    image = clean / 255 + sigma * noise / noise.std()
+    image = correlated(clean / 255, sigma, grain)
     whole = denoise(image, noise=told)
     monkeypatch.setattr(tiling, "SIDES", (128, 256))
     assert 0 < abs(denoise(image, noise=told) - whole).max() < 0.4 / 255

@@ -1,6 +1,6 @@
 """python -m sdnoise_jax.train --config=configs/compact_grey.py --config.data.source=FOLDER
 
-The last stage of the shipped grey weights: further training on grey crops alone.
+A later stage of the shipped grey weights: further training on grey crops alone.
 """
 
 from denoise_core.config import Config, Data, Noise, Optimizer, Variety

@@ -23,7 +23,8 @@ MAX_BLOCKS = 3 * 2**10
 Blocks = Float[Array, "n 3 32 32"]
 
 TINY = 1e-12
-# The estimate's constants were chosen on the PolyU and FMD pairs and BSDS500's validation images.
+# The estimate's constants were chosen on the PolyU and FMD pairs, the training photographs, and
+# BSDS500 less BSD68.
 MODERATE = 10 / 255  # Of the middle octave of brightness.
 
 

@@ -45,7 +45,7 @@ def test_grey_images_get_weights_that_suit_them_better(tmp_path):
         (COLOUR, 6, (1, 1), 3),
         (GREY, 15, (0.5, 0.5), 4),
         (GREY, 20, (0.8, 0.8), 4),
-        (GREY, 20, (0, 1), 1.5),
+        (GREY, 20, (0, 1), 5),
     ],
     ids=["colour", "scintillator", "grain", "scan"],
 )

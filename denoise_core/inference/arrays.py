@@ -64,11 +64,15 @@ def is_false_colour(plane: np.ndarray) -> bool:
 
 def split_mosaic(plane: np.ndarray) -> list[np.ndarray]:
     """The pixels under each of a sensor's four colour filters, or the plane if it shows none."""
-    ways = plane[..., 0], plane[..., 0].T
-    mosaic = min(plane.shape[:2]) >= 32 and all(_zigzag(x[::2]) or _zigzag(x[1::2]) for x in ways)
-    return (
-        [plane[i::2, j::2] for i, j in np.ndindex(2, 2)] if mosaic and is_grey(plane) else [plane]
-    )
+    if min(plane.shape[:2]) < 32 or not is_grey(plane):
+        return [plane]
+    whole = plane[..., 0]
+    # In the dark the filters do not show, so a planet is looked at on its own.
+    y, x = (8 * whole[::8, ::8].mean(axis, float).argmax() for axis in (1, 0))
+    for part in whole, whole[max(y - 24, 0) :, max(x - 24, 0) :][:48, :48]:
+        if all(_zigzag(lines[::2]) or _zigzag(lines[1::2]) for lines in (part, part.T)):
+            return [plane[i::2, j::2] for i, j in np.ndindex(2, 2)]
+    return [plane]
 
 
 def _zigzag(lines: np.ndarray) -> bool:

@@ -22,6 +22,7 @@ from denoise_jax import InputError, NoiseModel, denoise, estimate_noise
 from denoise_jax.models import SHIPPED
 
 COLOUR, GREY = data.astronaut()[20:276, 120:376], data.camera()[60:316, 130:386]
+SENSOR = NoiseModel(8, 10, 500)
 
 
 @pytest.mark.parametrize(("clean", "gain"), [(COLOUR, 10), (GREY, 8)])
@@ -54,15 +55,26 @@ def test_correlated_noise_goes_too(clean, sigma, radii, gain):
     assert psnr(denoise(image), clean) > psnr(image, clean) + gain
 
 
+def mosaic(scene, filters="RGGB"):
+    """A sensor's noisy and clean counts."""
+    scene = ndimage.gaussian_filter(scene * [4.0, 8, 5], (0.7, 0.7, 0))
+    rows, columns = np.indices(scene.shape[:2])
+    channel = np.reshape(["RGB".index(name) for name in filters], (2, 2))[rows % 2, columns % 2]
+    clean = SENSOR.offset + scene[rows, columns, channel]
+    return np.random.default_rng(0).normal(clean, SENSOR.std(clean)).astype(np.uint16), clean
+
+
 @pytest.mark.parametrize("filters", ["RGGB", "GBRG"])
 def test_a_sensors_mosaic_keeps_its_colours(filters):
-    scene = ndimage.gaussian_filter(COLOUR * [4.0, 8, 5], (0.7, 0.7, 0))
-    rows, columns = np.indices((255, 256))
-    channel = np.reshape(["RGB".index(name) for name in filters], (2, 2))[rows % 2, columns % 2]
-    clean, law = 500 + scene[rows, columns, channel], NoiseModel(8, 10, 500)
-    image = np.random.default_rng(0).normal(clean, law.std(clean)).astype(np.uint16)
+    image, clean = mosaic(COLOUR[:255], filters)
     assert psnr(denoise(image), clean) > psnr(image, clean) + 3
-    assert estimate_noise(image).std(1300) == pytest.approx(law.std(1300), 0.05)
+    assert estimate_noise(image).std(1300) == pytest.approx(SENSOR.std(1300), 0.05)
+
+
+def test_a_mosaic_is_found_in_a_planet_alone():
+    rows, columns = np.indices((256, 256, 1))[:2]
+    image, clean = mosaic(COLOUR * (np.hypot(rows - 90, columns - 110) < 30))
+    assert psnr(denoise(image), clean) > psnr(image, clean) + 1
 
 
 @pytest.mark.parametrize(("down", "across"), [(2, 300), (300, 2), (10, 10), (300, 300)])
